@@ -1,0 +1,168 @@
+//! Threads, limits, progress and cancellation, for every solver.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
+use std::thread::{self, ThreadId};
+use std::time::{Duration, Instant};
+
+use rayon::ThreadPool;
+
+/// Often enough for a progress bar and Ctrl-C, rarely enough to cost nothing.
+const REPORT_EVERY: Duration = Duration::from_millis(50);
+
+/// Receives progress on the thread that called the solver. `Break` cancels the run.
+pub type Observer<'a> = &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync);
+
+/// What a run may spend. The default is every core and no limit.
+///
+/// A run that meets a limit returns its best feasible point, with a [`Status`] that says so.
+#[derive(Clone, Copy, Default)]
+pub struct Budget<'a> {
+    /// The most threads to use, the caller's included. The answer does not depend on it.
+    pub threads: Option<NonZeroUsize>,
+    /// Where the other threads come from; by default, rayon's current pool.
+    pub pool: Option<&'a ThreadPool>,
+    /// Wall-clock time for the whole call.
+    pub time_limit: Option<Duration>,
+    /// Outer iterations; for NNLS, per column.
+    pub max_iterations: Option<usize>,
+    /// Called at most 20 times a second, and not at all by runs shorter than that.
+    pub observer: Option<Observer<'a>>,
+}
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// What is being done, such as `"solving"`.
+    pub stage: &'static str,
+    /// Units of this stage that are finished.
+    pub done: usize,
+    /// Units in this stage.
+    pub total: usize,
+    /// Time since the run began.
+    pub elapsed: Duration,
+}
+
+/// How a run or a sample ended, from best to worst: the overall status is the maximum.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(u8)]
+pub enum Status {
+    /// Proved to be the optimum, to the solver's documented tolerance.
+    #[default]
+    Optimal,
+    /// An iteration met its stopping rule, which proves no global optimum.
+    Converged,
+    /// The method promises no optimum.
+    Heuristic,
+    /// Stopped by [`Budget::max_iterations`].
+    IterationLimit,
+    /// Stopped by a limit on the nodes of a search.
+    NodeLimit,
+    /// Stopped by [`Budget::time_limit`].
+    TimeLimit,
+    /// Stopped by [`Budget::observer`].
+    Cancelled,
+}
+
+impl Status {
+    /// The name used in files and in Python, such as `"time_limit"`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Optimal => "optimal",
+            Self::Converged => "converged",
+            Self::Heuristic => "heuristic",
+            Self::IterationLimit => "iteration_limit",
+            Self::NodeLimit => "node_limit",
+            Self::TimeLimit => "time_limit",
+            Self::Cancelled => "cancelled",
+        }
+    }
+
+    /// Whether a limit or a cancellation cut the work short.
+    pub fn is_early(self) -> bool {
+        self >= Self::IterationLimit
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
+/// A [`Budget`] with its clock running. All the stages of one run share it.
+pub struct Watch<'a> {
+    budget: Budget<'a>,
+    started: Instant,
+    /// Set only if there is an observer to call on it.
+    caller: Option<ThreadId>,
+    stage: Mutex<(&'static str, usize)>,
+    done: AtomicUsize,
+    reports: AtomicU64,
+    stop: OnceLock<Status>,
+}
+
+impl<'a> Watch<'a> {
+    /// Starts the clock. The observer will be called on this thread only.
+    pub fn start(budget: &Budget<'a>) -> Self {
+        Self {
+            budget: *budget,
+            started: Instant::now(),
+            caller: budget.observer.map(|_| thread::current().id()),
+            stage: Mutex::new(("preparing", 0)),
+            done: AtomicUsize::new(0),
+            reports: AtomicU64::new(0),
+            stop: OnceLock::new(),
+        }
+    }
+
+    /// The budget being spent.
+    pub fn budget(&self) -> &Budget<'a> {
+        &self.budget
+    }
+
+    /// Begins a stage of `total` units.
+    pub fn begin(&self, stage: &'static str, total: usize) {
+        *crate::pass::lock(&self.stage) = (stage, total);
+        self.done.store(0, Relaxed);
+    }
+
+    /// Counts finished units of the current stage.
+    pub fn advance(&self, units: usize) {
+        if self.caller.is_some() {
+            self.done.fetch_add(units, Relaxed);
+        }
+    }
+
+    /// Why the run must stop, if it must. Reads the clock, and reports progress when that is due.
+    pub fn poll(&self) -> Option<Status> {
+        let watched = self.caller.is_some() || self.budget.time_limit.is_some();
+        if watched && self.stop.get().is_none() {
+            let elapsed = self.started.elapsed();
+            if self.budget.time_limit.is_some_and(|limit| elapsed >= limit) {
+                self.stop.get_or_init(|| Status::TimeLimit);
+            } else if self.report(elapsed).is_break() {
+                self.stop.get_or_init(|| Status::Cancelled);
+            }
+        }
+        self.stop.get().copied()
+    }
+
+    fn report(&self, elapsed: Duration) -> ControlFlow<()> {
+        let due = elapsed.as_millis() as u64 / REPORT_EVERY.as_millis() as u64;
+        let is_turn =
+            due > self.reports.load(Relaxed) && self.caller == Some(thread::current().id());
+        match self.budget.observer {
+            Some(observer) if is_turn => {
+                self.reports.store(due, Relaxed);
+                let (stage, total) = *crate::pass::lock(&self.stage);
+                observer(Progress { stage, done: self.done.load(Relaxed), total, elapsed })
+            }
+            _ => ControlFlow::Continue(()),
+        }
+    }
+}

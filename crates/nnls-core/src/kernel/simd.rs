@@ -1,0 +1,313 @@
+//! pulp's vectors of `f64` with operators, and the few operations that pulp lacks.
+
+use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
+
+use crate::Real;
+
+/// Lanes in the widest vector. Buffers are padded to a multiple of this.
+pub const LANES: usize = 8;
+
+/// A computation that is compiled once per instruction set.
+pub trait Kernel {
+    /// What it returns.
+    type Output;
+
+    /// The computation. Implementations must be `#[inline(always)]`.
+    fn run<S: Isa>(self, isa: S) -> Self::Output;
+}
+
+/// Runs `kernel` on the best instruction set that the processor has.
+#[inline]
+pub fn dispatch<K: Kernel>(kernel: K) -> K::Output {
+    match pulp::Arch::new() {
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        pulp::Arch::V4(isa) => isa.call(kernel),
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        pulp::Arch::V3(isa) => isa.call(kernel),
+        #[cfg(target_arch = "aarch64")]
+        pulp::Arch::Neon(isa) => isa.call(kernel),
+        _ => pulp::Scalar.call(kernel),
+    }
+}
+
+/// An instruction set. Holding one proves that the processor has it.
+pub trait Isa: pulp::Simd {
+    /// Lanes in one vector; a divisor of [`LANES`].
+    const WIDTH: usize = Self::F64_LANES;
+
+    /// Runs `kernel` on this instruction set, as a function of its own.
+    #[inline]
+    fn call<K: Kernel>(self, kernel: K) -> K::Output {
+        struct Call<S, K>(S, K);
+        impl<S: Isa, K: Kernel> pulp::WithSimd for Call<S, K> {
+            type Output = K::Output;
+            #[inline(always)]
+            fn with_simd<T: pulp::Simd>(self, _: T) -> K::Output {
+                self.1.run(self.0)
+            }
+        }
+        self.vectorize(Call(self, kernel))
+    }
+
+    /// `value` in every lane.
+    #[inline(always)]
+    fn splat(self, value: f64) -> Vector<Self> {
+        Vector(self, self.splat_f64s(value))
+    }
+
+    /// The values from `at` on.
+    #[inline(always)]
+    fn load(self, values: &[f64], at: usize) -> Vector<Self> {
+        Vector(
+            self,
+            bytemuck::pod_read_unaligned(bytemuck::cast_slice(&values[at..][..Self::WIDTH])),
+        )
+    }
+
+    /// Reads and widens one vector.
+    ///
+    /// # Safety
+    /// `WIDTH` values must be readable at `source`.
+    #[inline(always)]
+    unsafe fn read<T: Real>(self, source: *const T) -> Vector<Self> {
+        // SAFETY: the caller vouches for the values, and the only `Real` types are f64 and f32.
+        unsafe {
+            if size_of::<T>() == size_of::<f64>() {
+                Vector(self, source.cast::<Self::f64s>().read_unaligned())
+            } else {
+                self.widen(source.cast())
+            }
+        }
+    }
+
+    /// Reads and widens the first `count < WIDTH` lanes; the others are zero.
+    ///
+    /// # Safety
+    /// `count` values must be readable at `source`.
+    #[inline(always)]
+    unsafe fn read_first<T: Real>(self, source: *const T, count: usize) -> Vector<Self> {
+        // SAFETY: the caller vouches for the values. A vector of f32 holds more than `WIDTH`.
+        unsafe {
+            if size_of::<T>() == size_of::<f64>() {
+                Vector(
+                    self,
+                    self.partial_load_f64s(std::slice::from_raw_parts(source.cast(), count)),
+                )
+            } else {
+                let narrow =
+                    self.partial_load_f32s(std::slice::from_raw_parts(source.cast(), count));
+                self.widen((&raw const narrow).cast())
+            }
+        }
+    }
+
+    /// # Safety
+    /// `WIDTH` values must be readable at `source`.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn widen(self, source: *const f32) -> Vector<Self> {
+        let mut wide = [0.0; LANES];
+        for lane in 0..Self::WIDTH {
+            // SAFETY: the caller vouches for the values.
+            wide[lane] = f64::from(unsafe { source.add(lane).read() });
+        }
+        self.load(&wide, 0)
+    }
+
+    /// The sum of the lanes of each of four vectors.
+    #[inline(always)]
+    fn sum4(self, [a, b, c, d]: [Vector<Self>; 4]) -> [f64; 4] {
+        [a.sum(), b.sum(), c.sum(), d.sum()]
+    }
+}
+
+impl Isa for pulp::Scalar {}
+
+#[cfg(target_arch = "aarch64")]
+impl Isa for pulp::aarch64::Neon {}
+
+#[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+mod x86 {
+    use pulp::cast;
+    use pulp::x86::{V3, V4};
+
+    use super::{Isa, Vector};
+
+    impl Isa for V3 {
+        #[inline(always)]
+        unsafe fn widen(self, source: *const f32) -> Vector<Self> {
+            // SAFETY: the caller vouches for four values.
+            let narrow = unsafe { source.cast::<[f32; 4]>().read() };
+            Vector(self, cast(self.avx._mm256_cvtps_pd(cast(narrow))))
+        }
+
+        #[inline(always)]
+        fn sum4(self, [a, b, c, d]: [Vector<Self>; 4]) -> [f64; 4] {
+            let avx = self.avx;
+            let ab = avx._mm256_hadd_pd(cast(a.1), cast(b.1));
+            let cd = avx._mm256_hadd_pd(cast(c.1), cast(d.1));
+            let crossed = avx._mm256_permute2f128_pd::<0x21>(ab, cd);
+            cast(avx._mm256_add_pd(crossed, avx._mm256_blend_pd::<0b1100>(ab, cd)))
+        }
+    }
+
+    impl Isa for V4 {
+        #[inline(always)]
+        unsafe fn widen(self, source: *const f32) -> Vector<Self> {
+            // SAFETY: the caller vouches for eight values.
+            let narrow = unsafe { source.cast::<[f32; 8]>().read() };
+            Vector(self, cast(self.avx512f._mm512_cvtps_pd(cast(narrow))))
+        }
+
+        #[inline(always)]
+        fn sum4(self, [a, b, c, d]: [Vector<Self>; 4]) -> [f64; 4] {
+            let f = self.avx512f;
+            let (a, b, c, d) = (cast(a.1), cast(b.1), cast(c.1), cast(d.1));
+            let ab = f._mm512_add_pd(f._mm512_unpacklo_pd(a, b), f._mm512_unpackhi_pd(a, b));
+            let cd = f._mm512_add_pd(f._mm512_unpacklo_pd(c, d), f._mm512_unpackhi_pd(c, d));
+            let low = f._mm512_shuffle_f64x2::<0b01_00_01_00>(ab, cd);
+            let halves = f._mm512_add_pd(low, f._mm512_shuffle_f64x2::<0b11_10_11_10>(ab, cd));
+            let paired = f._mm512_shuffle_f64x2::<0b11_01_10_00>(halves, halves);
+            let high = f._mm512_extractf64x4_pd::<1>(paired);
+            cast(self.avx._mm256_add_pd(f._mm512_castpd512_pd256(paired), high))
+        }
+    }
+}
+
+/// One SIMD vector of `f64`.
+#[derive(Clone, Copy, Debug)]
+pub struct Vector<S: Isa>(S, S::f64s);
+
+/// One truth value per lane. Comparisons with NaN are false.
+#[derive(Clone, Copy, Debug)]
+pub struct Mask<S: Isa>(S, S::m64s);
+
+macro_rules! lanewise {
+    ($result:ident: $($(#[$doc:meta])* $name:ident = $pulp:ident;)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        pub fn $name(self, other: Self) -> $result<S> {
+            $result(self.0, self.0.$pulp(self.1, other.1))
+        }
+    )*};
+}
+
+impl<S: Isa> Vector<S> {
+    lanewise! { Vector:
+        /// The larger in each lane; unspecified for NaN.
+        max = max_f64s;
+        /// The smaller in each lane; unspecified for NaN.
+        min = min_f64s;
+    }
+    lanewise! { Mask:
+        /// `self < other`.
+        lt = less_than_f64s;
+        /// `self <= other`.
+        le = less_than_or_equal_f64s;
+    }
+
+    /// `self + a b`, fused where the processor can.
+    #[inline(always)]
+    pub fn add_product(self, a: Self, b: Self) -> Self {
+        Self(self.0, self.0.mul_add_e_f64s(a.1, b.1, self.1))
+    }
+
+    /// `self - a b`, fused where the processor can.
+    #[inline(always)]
+    pub fn sub_product(self, a: Self, b: Self) -> Self {
+        Self(self.0, self.0.negate_mul_add_e_f64s(a.1, b.1, self.1))
+    }
+
+    /// The magnitude of each lane.
+    #[inline(always)]
+    pub fn abs(self) -> Self {
+        Self(self.0, self.0.abs_f64s(self.1))
+    }
+
+    /// The square root of each lane.
+    #[inline(always)]
+    pub fn sqrt(self) -> Self {
+        Self(self.0, self.0.sqrt_f64s(self.1))
+    }
+
+    /// The sum of the lanes.
+    #[inline(always)]
+    pub fn sum(self) -> f64 {
+        self.0.reduce_sum_f64s(self.1)
+    }
+
+    /// The largest lane.
+    #[inline(always)]
+    pub fn largest(self) -> f64 {
+        self.0.reduce_max_f64s(self.1)
+    }
+
+    /// Writes the lanes from `at` on.
+    #[inline(always)]
+    pub fn store(self, values: &mut [f64], at: usize) {
+        values[at..][..S::WIDTH].copy_from_slice(bytemuck::cast_slice(&[self.1]));
+    }
+
+    /// # Safety
+    /// `WIDTH` values must be writable at `target`.
+    #[inline(always)]
+    pub(crate) unsafe fn write(self, target: *mut f64) {
+        // SAFETY: the caller vouches for the room.
+        unsafe { target.cast::<S::f64s>().write_unaligned(self.1) }
+    }
+}
+
+impl<S: Isa> Mask<S> {
+    /// `yes` in the lanes that are true, `no` in the others.
+    #[inline(always)]
+    pub fn select(self, yes: Vector<S>, no: Vector<S>) -> Vector<S> {
+        Vector(self.0, self.0.select_f64s(self.1, yes.1, no.1))
+    }
+
+    /// The first true lane, or `WIDTH` if there is none.
+    #[inline(always)]
+    pub fn first(self) -> usize {
+        self.0.first_true_m64s(self.1)
+    }
+
+    /// Whether some lane is true.
+    #[inline(always)]
+    pub fn any(self) -> bool {
+        self.first() < S::WIDTH
+    }
+}
+
+macro_rules! operators {
+    ($($type:ident: $trait:ident::$name:ident($($other:ident)?) = $pulp:ident;)*) => {$(
+        impl<S: Isa> $trait for $type<S> {
+            type Output = Self;
+            #[inline(always)]
+            fn $name(self $(, $other: Self)?) -> Self {
+                Self(self.0, self.0.$pulp(self.1 $(, $other.1)?))
+            }
+        }
+    )*};
+}
+operators! {
+    Vector: Add::add(other) = add_f64s;
+    Vector: Sub::sub(other) = sub_f64s;
+    Vector: Mul::mul(other) = mul_f64s;
+    Vector: Div::div(other) = div_f64s;
+    Vector: Neg::neg() = neg_f64s;
+    Mask: BitAnd::bitand(other) = and_m64s;
+    Mask: BitOr::bitor(other) = or_m64s;
+    Mask: Not::not() = not_m64s;
+}
+
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub(crate) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing and cannot fault, and every x86-64 has it.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}

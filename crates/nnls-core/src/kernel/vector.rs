@@ -1,0 +1,119 @@
+//! Operations along single vectors. Every slice has a [`padded`](super::padded) length.
+
+use super::{Isa, Vector};
+
+/// The inner product of `a` and the start of `b`.
+#[inline(always)]
+pub fn dot<S: Isa>(isa: S, a: &[f64], b: &[f64]) -> f64 {
+    let mut sum = isa.splat(0.0);
+    for (a, b) in a.chunks_exact(S::WIDTH).zip(b[..a.len()].chunks_exact(S::WIDTH)) {
+        sum = sum.add_product(isa.load(a, 0), isa.load(b, 0));
+    }
+    sum.sum()
+}
+
+/// Sets `out[i]` to the inner product of `v` and the vector that starts at `vectors[i * stride]`.
+#[inline(always)]
+pub fn dots<S: Isa>(isa: S, vectors: &[f64], stride: usize, v: &[f64], out: &mut [f64]) {
+    let Some(last) = out.len().checked_sub(1) else { return };
+    assert!(last * stride + v.len() <= vectors.len() && v.len().is_multiple_of(S::WIDTH));
+    for (block, out) in out.chunks_mut(4).enumerate() {
+        let mut starts = [0; 4];
+        for k in 0..4 {
+            starts[k] = (4 * block + k).min(last) * stride;
+        }
+        let mut sums = [isa.splat(0.0); 4];
+        for (step, v) in v.chunks_exact(S::WIDTH).enumerate() {
+            for k in 0..4 {
+                // SAFETY: the assertion covers `v.len()` values from every start.
+                let a = unsafe { isa.read(vectors.as_ptr().add(starts[k] + step * S::WIDTH)) };
+                sums[k] = sums[k].add_product(a, isa.load(v, 0));
+            }
+        }
+        let sums = isa.sum4(sums);
+        if let Some(out) = out.first_chunk_mut() {
+            *out = sums;
+        } else {
+            for k in 0..3 {
+                if let Some(out) = out.get_mut(k) {
+                    *out = sums[k];
+                }
+            }
+        }
+    }
+}
+
+/// Adds `weight * vector` to `out` for every term. Vectors may be longer than `out`.
+#[inline(always)]
+pub fn combine<'a, S: Isa>(
+    isa: S,
+    mut terms: impl Iterator<Item = (f64, &'a [f64])>,
+    out: &mut [f64],
+) {
+    while let Some(a) = terms.next() {
+        let Some(b) = terms.next() else { return add_terms(isa, [a], out) };
+        let Some(c) = terms.next() else { return add_terms(isa, [a, b], out) };
+        let Some(d) = terms.next() else { return add_terms(isa, [a, b, c], out) };
+        add_terms(isa, [a, b, c, d], out);
+    }
+}
+
+#[inline(always)]
+fn add_terms<S: Isa, const N: usize>(isa: S, terms: [(f64, &[f64]); N], out: &mut [f64]) {
+    let mut weights: [Vector<S>; N] = [isa.splat(0.0); N];
+    for k in 0..N {
+        assert!(terms[k].1.len() >= out.len());
+        weights[k] = isa.splat(terms[k].0);
+    }
+    for (step, out) in out.chunks_exact_mut(S::WIDTH).enumerate() {
+        let mut sum = isa.load(out, 0);
+        for k in 0..N {
+            // SAFETY: every vector is at least as long as `out`.
+            let value = unsafe { isa.read(terms[k].1.as_ptr().add(step * S::WIDTH)) };
+            sum = sum.add_product(weights[k], value);
+        }
+        sum.store(out, 0);
+    }
+}
+
+/// Multiplies `values` by `factor`.
+#[inline(always)]
+pub fn scale<S: Isa>(isa: S, values: &mut [f64], factor: f64) {
+    for values in values.chunks_exact_mut(S::WIDTH) {
+        (isa.load(values, 0) * isa.splat(factor)).store(values, 0);
+    }
+}
+
+/// Replaces `a` by `cos a + sin b`, and `b` by `cos b - sin a`, over the length of the shorter.
+#[inline(always)]
+pub fn rotate<S: Isa>(isa: S, a: &mut [f64], b: &mut [f64], cos: f64, sin: f64) {
+    let (cos, sin) = (isa.splat(cos), isa.splat(sin));
+    for (a, b) in a.chunks_exact_mut(S::WIDTH).zip(b.chunks_exact_mut(S::WIDTH)) {
+        let (first, second) = (isa.load(a, 0), isa.load(b, 0));
+        (cos * first).add_product(sin, second).store(a, 0);
+        (cos * second).sub_product(sin, first).store(b, 0);
+    }
+}
+
+/// The sum of the magnitudes.
+#[inline(always)]
+pub fn sum_abs<S: Isa>(isa: S, values: &[f64]) -> f64 {
+    let mut sum = isa.splat(0.0);
+    for values in values.chunks_exact(S::WIDTH) {
+        sum = sum + isa.load(values, 0).abs();
+    }
+    sum.sum()
+}
+
+/// The largest magnitude, or NaN if an entry is not finite.
+#[inline(always)]
+pub fn max_abs<S: Isa>(isa: S, values: &[f64]) -> f64 {
+    let zero = isa.splat(0.0);
+    let (mut largest, mut poison) = (zero, zero);
+    for values in values.chunks_exact(S::WIDTH) {
+        let value = isa.load(values, 0);
+        largest = largest.max(value.abs());
+        poison = poison.add_product(value, zero);
+    }
+    largest.largest() + poison.sum()
+}
