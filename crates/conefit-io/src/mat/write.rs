@@ -1,0 +1,104 @@
+//! Writes uncompressed variables in the machine's byte order.
+
+use std::io::Write;
+
+use super::{HEADER_BYTES, IMAGE_SIDES, NUMERIC, VERSION, class, tag};
+use crate::{Dataset, Error, Format, Layout, Order, raw};
+
+/// MATLAB's `namelengthmax`.
+const LONGEST_NAME: usize = 63;
+
+/// Writes `data` as `name`, then its image and labels as variables of their own.
+pub(crate) fn write(writer: &mut dyn Write, name: &str, data: &Dataset) -> Result<(), Error> {
+    let is_name = name.len() <= LONGEST_NAME
+        && name.starts_with(|first: char| first.is_ascii_alphabetic())
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+    if !is_name {
+        return Err(Error::Unsupported(format!("{name:?} cannot name a MATLAB variable")));
+    }
+    write!(writer, "{:116}", "MATLAB 5.0 MAT-file, written by conefit")?;
+    writer.write_all(&[0; HEADER_BYTES - 116 - 4])?;
+    writer.write_all(bytemuck::cast_slice(&[VERSION, u16::from_be_bytes(*b"MI")]))?;
+    numbers(writer, name, data)?;
+
+    let doubles = |values: Vec<f64>| Dataset::new(values.clone(), &[values.len()], Order::F);
+    // A cube shows its own geometry, and `nRow` and `nCol` cannot describe pixels row by row.
+    let image = data.image().filter(|it| it.order == Order::F && data.layout() != Layout::Cube);
+    if let Some(image) = image {
+        for (name, side) in IMAGE_SIDES.into_iter().zip([image.height, image.width]) {
+            numbers(writer, name, &doubles(vec![side as f64])?)?;
+        }
+    }
+    let labels = data.labels();
+    if let Some(axis) = &labels.axis {
+        numbers(writer, "feature_axis", &doubles(axis.positions.clone())?)?;
+    }
+    for (name, texts) in [("feature_names", &labels.features), ("sample_names", &labels.samples)] {
+        if let Some(texts) = texts {
+            cell_of_texts(writer, name, texts)?;
+        }
+    }
+    Ok(())
+}
+
+fn numbers(writer: &mut dyn Write, name: &str, data: &Dataset) -> Result<(), Error> {
+    let dtype = data.dtype();
+    let numeric = NUMERIC.iter().find(|it| it.dtype == dtype).expect("every type has a class");
+    let mut shape = data.array_shape();
+    if shape.len() == 1 {
+        shape.push(1);
+    }
+    let bytes = data.values().len() * dtype.size();
+    begin_variable(writer, name, numeric.class, &shape, element_size(bytes))?;
+    begin_element(writer, numeric.tag, bytes)?;
+    raw::write(writer, data, Order::F)?;
+    pad(writer, bytes)
+}
+
+fn cell_of_texts(writer: &mut dyn Write, name: &str, texts: &[String]) -> Result<(), Error> {
+    let mut cells = Vec::new();
+    for text in texts {
+        let units: Vec<u16> = text.encode_utf16().collect();
+        let bytes = bytemuck::cast_slice(&units);
+        begin_variable(&mut cells, "", class::CHAR, &[1, units.len()], element_size(bytes.len()))?;
+        element(&mut cells, tag::UTF16, bytes)?;
+    }
+    begin_variable(writer, name, class::CELL, &[texts.len(), 1], cells.len())?;
+    Ok(writer.write_all(&cells)?)
+}
+
+/// Writes all of a variable but its last `rest` bytes.
+fn begin_variable(
+    writer: &mut dyn Write,
+    name: &str,
+    class: u32,
+    shape: &[usize],
+    rest: usize,
+) -> Result<(), Error> {
+    Format::Mat.check_size(shape.iter().copied().fold(rest, usize::max))?;
+    let sides: Vec<i32> = shape.iter().map(|&side| side as i32).collect();
+    let mut description = Vec::new();
+    element(&mut description, tag::UINT32, bytemuck::cast_slice(&[class, 0]))?;
+    element(&mut description, tag::INT32, bytemuck::cast_slice(&sides))?;
+    element(&mut description, tag::INT8, name.as_bytes())?;
+    begin_element(writer, tag::MATRIX, description.len() + rest)?;
+    Ok(writer.write_all(&description)?)
+}
+
+fn element(writer: &mut dyn Write, kind: u32, bytes: &[u8]) -> Result<(), Error> {
+    begin_element(writer, kind, bytes.len())?;
+    writer.write_all(bytes)?;
+    pad(writer, bytes.len())
+}
+
+fn begin_element(writer: &mut dyn Write, kind: u32, length: usize) -> Result<(), Error> {
+    Ok(writer.write_all(bytemuck::cast_slice(&[kind, length as u32]))?)
+}
+
+fn pad(writer: &mut dyn Write, length: usize) -> Result<(), Error> {
+    Ok(writer.write_all(&[0; 8][..length.next_multiple_of(8) - length])?)
+}
+
+fn element_size(length: usize) -> usize {
+    8 + length.next_multiple_of(8)
+}
