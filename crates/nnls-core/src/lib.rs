@@ -8,6 +8,7 @@ mod budget;
 mod columns;
 mod error;
 pub mod kernel;
+pub mod matching;
 pub mod pass;
 mod scalar;
 

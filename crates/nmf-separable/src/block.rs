@@ -1,0 +1,312 @@
+//! A block of columns that answers an extraction's requests.
+//!
+//! The first request reads the block once, into a [sketch](crate::sketch). From then on, a ranking
+//! takes two sweeps over the sketch: one bounds every score, and one reads and scores exactly the
+//! columns whose upper bound reaches the best lower bounds. Exact scores come from a copy of the
+//! column alone, so they depend neither on its neighbours nor on how it is stored.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use faer::MatRef;
+use nnls_core::kernel::{LANES, padded};
+use nnls_core::pass::{self, Tiling};
+use nnls_core::{Columns, Input, Status, Watch, unit_scale};
+
+use crate::Error;
+use crate::exchange::{Column, Keep, Reply, Request, Shortlist};
+use crate::projector::Projector;
+use crate::sketch::{self, Bound, CEILING, NORM, Sketch, UPPER};
+
+/// Enough evenly spaced columns to show the main directions of a block.
+const SAMPLE_COLUMNS: usize = 256;
+/// Of very long columns fewer are taken, to stay near this many values.
+const SAMPLE_VALUES: usize = 1 << 20;
+
+/// Consecutive columns of the data, with what is remembered about each in `storage`.
+#[derive(Debug)]
+pub struct Block<C, S = Vec<f64>> {
+    data: C,
+    storage: S,
+    state: State,
+}
+
+/// The number of values that a block of this many `columns` keeps in its storage.
+pub fn storage_len(columns: usize, rank: usize) -> usize {
+    columns.div_ceil(LANES).saturating_mul(record_len(rank))
+}
+
+impl<C: Columns> Block<C> {
+    /// A block whose first column is column `first` of the whole data, to search for `rank`
+    /// vertices. It may have no columns.
+    pub fn new(data: C, first: usize, rank: usize) -> Self {
+        let storage = vec![0.0; storage_len(data.shape().1, rank)];
+        Self { data, storage, state: State::new(first, rank) }
+    }
+}
+
+impl<C: Columns, S: AsMut<[f64]>> Block<C, S> {
+    /// Like [`Block::new`], on the caller's storage, such as a mapped file. It need not be cleared.
+    ///
+    /// # Errors
+    /// If `storage` does not have [`storage_len`] values.
+    pub fn with_storage(data: C, first: usize, rank: usize, mut storage: S) -> Result<Self, Error> {
+        let (found, expected) = (storage.as_mut().len(), storage_len(data.shape().1, rank));
+        if found != expected {
+            return Err(nnls_core::Error::OutputLength { name: "scores", found, expected }.into());
+        }
+        Ok(Self { data, storage, state: State::new(first, rank) })
+    }
+
+    /// Answers `request` on the threads of `watch`. One block can serve many extractions.
+    ///
+    /// # Errors
+    /// If an entry is not finite, or the block has other rows than the request.
+    pub fn answer(&mut self, request: &Request, watch: &Watch<'_>) -> Result<Reply, Error> {
+        let (first, record) = (self.state.first, self.state.record);
+        let records = self.storage.as_mut();
+        let mut job = Job { data: &self.data, first, record, records, watch };
+        match self.state.answer(&mut job, request) {
+            Ok(columns) => Ok(Reply { columns, stopped: None }),
+            Err(Halt::Stopped(status)) => {
+                Ok(Reply { columns: job.sample(), stopped: Some(status) })
+            }
+            Err(Halt::Failed(error)) => Err(error),
+        }
+    }
+}
+
+fn record_len(rank: usize) -> usize {
+    sketch::COORDINATES + rank.min(sketch::MOST_DIRECTIONS) * LANES
+}
+
+enum Halt {
+    Stopped(Status),
+    Failed(Error),
+}
+
+#[derive(Debug)]
+struct State {
+    first: usize,
+    record: usize,
+    /// Set once every record is filled.
+    sketch: Option<Sketch>,
+    /// The subspace that every ceiling holds for, if there is one.
+    latest: Option<Projector>,
+}
+
+impl State {
+    fn new(first: usize, rank: usize) -> Self {
+        Self { first, record: record_len(rank), sketch: None, latest: None }
+    }
+
+    fn answer(&mut self, job: &mut Job<'_>, request: &Request) -> Result<Vec<Column>, Halt> {
+        if job.data.shape().1 == 0 {
+            return Ok(Vec::new());
+        }
+        match request {
+            Request::Farthest { basis, at_least, keep } => {
+                let sketch = job.sketched(&mut self.sketch, basis.nrows())?;
+                let projector = Projector::off(basis.as_ref());
+                let has_ceilings = self.latest.take().is_some_and(|latest| {
+                    projector.basis().values().starts_with(latest.basis().values())
+                });
+                let bound = sketch.distance(&projector, has_ceilings);
+                let mut columns = job.rank(sketch, &bound, &projector, *keep, *at_least)?;
+                columns.iter_mut().for_each(|column| column.values = job.values(column.index));
+                self.latest = Some(projector);
+                Ok(columns)
+            }
+            Request::Along { direction, count } => {
+                let sketch = job.sketched(&mut self.sketch, direction.len())?;
+                let bound = sketch.product(direction, self.latest.as_ref());
+                let line =
+                    Projector::off(MatRef::from_column_major_slice(direction, direction.len(), 1));
+                job.rank(sketch, &bound, &line, Keep::Top(*count), f64::NEG_INFINITY)
+            }
+            Request::Fetch { indices } => {
+                let held = self.first..self.first + job.data.shape().1;
+                let fetch = |&index: &usize| poll(job.watch).map(|()| job.column(index));
+                indices.iter().filter(|index| held.contains(index)).map(fetch).collect()
+            }
+        }
+    }
+}
+
+/// What one answer works on.
+struct Job<'a> {
+    data: &'a dyn Columns,
+    first: usize,
+    record: usize,
+    records: &'a mut [f64],
+    watch: &'a Watch<'a>,
+}
+
+impl Job<'_> {
+    /// The block's sketch, which is made now if there is none, for a request with this many `rows`.
+    fn sketched<'s>(
+        &mut self,
+        slot: &'s mut Option<Sketch>,
+        rows: usize,
+    ) -> Result<&'s Sketch, Halt> {
+        let (data, first, watch, found) = (self.data, self.first, self.watch, self.data.shape());
+        if found.0 != rows {
+            let error =
+                nnls_core::Error::Shape { input: Input::Data, found, expected: (rows, found.1) };
+            return Err(Halt::Failed(error.into()));
+        }
+        if let Some(sketch) = slot {
+            return Ok(sketch);
+        }
+        let sketch = Sketch::fit(rows, &self.sample(), self.record);
+        watch.begin("reading", found.1);
+        let work = rows * self.record / LANES;
+        self.sweep(
+            work,
+            || (),
+            |workspace, (), columns, records| {
+                watch.advance(columns.len());
+                sketch.describe((data, first), columns, records, workspace).map_err(Halt::Failed)
+            },
+        )?;
+        Ok(slot.insert(sketch))
+    }
+
+    /// The best columns by their distance from `subspace`, or their product with its one direction.
+    fn rank(
+        &mut self,
+        sketch: &Sketch,
+        bound: &Bound,
+        subspace: &Projector,
+        keep: Keep,
+        floor: f64,
+    ) -> Result<Vec<Column>, Halt> {
+        let (data, first, record) = (self.data, self.first, self.record);
+        let start = || Shortlist::new(keep, floor);
+        let lower = self.sweep((record / LANES).pow(2), start, |(), lower, _, records| {
+            sketch.bound(bound, records, lower);
+            Ok(())
+        })?;
+        let floor = Shortlist::join(keep, floor, lower).floor;
+
+        // Any task's floor holds for all, so sharing it spares reads and changes no answer.
+        let shared = AtomicU64::new(floor.to_bits());
+        let start = || Shortlist::new(keep, floor);
+        let lists =
+            self.sweep(subspace.rows(), start, |reader: &mut Reader, list, columns, records| {
+                list.floor = list.floor.max(f64::from_bits(shared.load(Relaxed)));
+                for (start, record) in columns.step_by(LANES).zip(records.chunks_exact_mut(record))
+                {
+                    for lane in 0..LANES {
+                        if record[UPPER + lane] >= list.floor {
+                            let column = reader.score(
+                                data,
+                                start + lane,
+                                record[NORM + lane],
+                                bound,
+                                subspace,
+                            );
+                            if let Bound::Distance { .. } = bound {
+                                let slack = sketch.slack * column.norm + f64::MIN_POSITIVE;
+                                record[CEILING + lane] = column.score + slack;
+                            }
+                            list.offer(Column { index: first + start + lane, ..column });
+                        }
+                    }
+                }
+                let raise =
+                    |bits| (list.floor > f64::from_bits(bits)).then_some(list.floor.to_bits());
+                _ = shared.fetch_update(Relaxed, Relaxed, raise);
+                Ok(())
+            })?;
+        Ok(Shortlist::join(keep, floor, lists).into_sorted())
+    }
+
+    /// Calls `visit` on the columns and the records of every tile, at about `work` per column.
+    /// Each group of tiles adds to one result, which begins as `start()`.
+    fn sweep<W: Default, R: Send>(
+        &mut self,
+        work: usize,
+        start: impl Fn() -> R + Sync,
+        visit: impl Fn(&mut W, &mut R, Range<usize>, &mut [f64]) -> Result<(), Halt> + Sync,
+    ) -> Result<Vec<R>, Halt> {
+        let ((rows, columns), record, watch) = (self.data.shape(), self.record, self.watch);
+        // Whole records are cut, as if each were one long column.
+        let tiling = Tiling::new((rows * LANES, columns.div_ceil(LANES)), work * LANES);
+        let groups = tiling.groups().zip(self.records.chunks_mut(tiling.group_width() * record));
+        pass::run(watch, groups, W::default, |workspace, (group, records)| {
+            let mut result = start();
+            for tile in tiling.tiles(group.clone()) {
+                poll(watch)?;
+                let records =
+                    &mut records[(tile.start - group.start) * record..][..tile.len() * record];
+                visit(
+                    workspace,
+                    &mut result,
+                    tile.start * LANES..columns.min(tile.end * LANES),
+                    records,
+                )?;
+            }
+            Ok(result)
+        })
+    }
+
+    /// A few evenly spaced columns, without those that the sketch will refuse as not finite.
+    fn sample(&self) -> Vec<Column> {
+        let (rows, columns) = self.data.shape();
+        let count = (SAMPLE_VALUES / rows.max(1)).clamp(LANES, SAMPLE_COLUMNS).min(columns);
+        let place = |k: usize| (k as u64 * columns as u64 / count as u64) as usize;
+        let sample = (0..count).map(|k| self.column(self.first + place(k)));
+        sample.filter(|column| column.values.iter().all(|value| value.is_finite())).collect()
+    }
+
+    fn column(&self, index: usize) -> Column {
+        Column { index, values: self.values(index), ..Column::default() }
+    }
+
+    fn values(&self, index: usize) -> Vec<f64> {
+        let (column, mut values) = (index - self.first, vec![0.0; self.data.shape().0]);
+        self.data.tile(column..column + 1, &mut Vec::new()).copy_column(0, &mut values);
+        values
+    }
+}
+
+fn poll(watch: &Watch<'_>) -> Result<(), Halt> {
+    watch.poll().map_or(Ok(()), |status| Err(Halt::Stopped(status)))
+}
+
+/// Scores single columns exactly.
+#[derive(Default)]
+struct Reader {
+    scratch: Vec<f64>,
+    column: Vec<f64>,
+    weights: Vec<f64>,
+}
+
+impl Reader {
+    /// The score of a column whose norm is about `size`.
+    fn score(
+        &mut self,
+        data: &dyn Columns,
+        column: usize,
+        size: f64,
+        bound: &Bound,
+        subspace: &Projector,
+    ) -> Column {
+        let (x, scale) = (&mut self.column, unit_scale(size));
+        x.resize(padded(subspace.rows()), 0.0);
+        data.tile(column..column + 1, &mut self.scratch).copy_column(0, x);
+        x.iter_mut().for_each(|value| *value *= scale);
+        let (score, norm) = match bound {
+            Bound::Distance { .. } => {
+                let (energy, residual) = subspace.apply(x, &mut self.weights);
+                (residual.sqrt(), energy.sqrt())
+            }
+            Bound::Product { .. } => {
+                subspace.correlate(x, &mut self.weights);
+                (self.weights[0], 0.0)
+            }
+        };
+        Column { score: score / scale, norm: norm / scale, ..Column::default() }
+    }
+}

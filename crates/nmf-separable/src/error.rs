@@ -1,0 +1,53 @@
+//! What can be wrong with the input.
+
+use nnls_core::Status;
+
+/// Bad input. Rows and columns are counted from 0.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message describes its variant and fields")]
+pub enum Error {
+    #[error(transparent)]
+    Core(#[from] nnls_core::Error),
+
+    #[error(
+        "the rank is {rank}, but must be from 1 to {} for data with {rows} rows and {cols} columns",
+        rows.min(cols)
+    )]
+    Rank { rank: usize, rows: usize, cols: usize },
+
+    #[error("p is {p}, but must be from 1 to the number of samples, {cols}")]
+    GroupSize { p: usize, cols: usize },
+
+    #[error("the norm of column {col} (counting from 0) is above 1e305; scale the data down")]
+    TooLarge { col: usize },
+
+    #[error("the rank is {rank}, but {}", directions(*found))]
+    RankDeficient { rank: usize, found: usize },
+
+    #[error(
+        "with p = {p}, the groups of samples give only {found} of {rank} independent components; \
+         lower p or the rank"
+    )]
+    GroupsOverlap { rank: usize, found: usize, p: usize },
+
+    #[error("the run stopped ({status}) before it had met a sample that is not zero")]
+    NothingFound { status: Status },
+
+    #[error("component {component} is too large or too small for f{bits}; rescale the data")]
+    OutOfRange { component: usize, bits: usize },
+
+    #[error("the components have {found} rows, but the reference has {reference}")]
+    ReferenceRows { found: usize, reference: usize },
+
+    #[error("column {col} (counting from 0) of the {input} is zero, so it has no angle")]
+    ZeroColumn { input: nnls_core::Input, col: usize },
+}
+
+fn directions(found: usize) -> String {
+    match found {
+        0 => "every sample is zero".to_owned(),
+        1 => "the data has only 1 independent direction".to_owned(),
+        _ => format!("the data has only {found} independent directions"),
+    }
+}
