@@ -125,6 +125,15 @@ impl<'a> Watch<'a> {
         &self.budget
     }
 
+    /// What is left for a later stage that starts a clock of its own.
+    ///
+    /// After a stop no time is left, so that stage returns a feasible point at once.
+    pub fn remaining(&self) -> Budget<'a> {
+        let left = self.budget.time_limit.map(|limit| limit.saturating_sub(self.started.elapsed()));
+        let time_limit = if self.stop.get().is_some() { Some(Duration::ZERO) } else { left };
+        Budget { time_limit, ..self.budget }
+    }
+
     /// Begins a stage of `total` units.
     pub fn begin(&self, stage: &'static str, total: usize) {
         *crate::pass::lock(&self.stage) = (stage, total);

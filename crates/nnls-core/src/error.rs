@@ -21,11 +21,23 @@ pub enum Error {
     #[error("the {input} is empty: it has {rows} rows and {cols} columns")]
     Empty { input: Input, rows: usize, cols: usize },
 
+    #[error(
+        "the weight at row {row}, column {col} (counting from 0) is {value}, but weights must be \
+         finite and not negative"
+    )]
+    Weight { row: usize, col: usize, value: f64 },
+
     #[error("the output for the {name} has room for {found} values, but needs {expected}")]
     OutputLength { name: &'static str, found: usize, expected: usize },
 
+    #[error("there is not enough memory for a {rows} x {cols} matrix")]
+    TooLarge { rows: usize, cols: usize },
+
     #[error("{name} is {value}, but must be {requirement}")]
     Setting { name: &'static str, value: f64, requirement: &'static str },
+
+    #[error("there are {found} {name} bounds, but the dictionary has {atoms} atoms")]
+    BoundCount { name: &'static str, found: usize, atoms: usize },
 
     #[error("no coefficients satisfy the constraints: {reason}")]
     Infeasible { reason: String },
@@ -45,6 +57,8 @@ pub enum Input {
     Dictionary,
     /// The samples, `B` or `X`.
     Data,
+    /// The weights of the data's rows or entries.
+    Weights,
     /// Earlier coefficients to start from.
     WarmStart,
     /// Coefficients to be assessed.
@@ -58,6 +72,7 @@ impl fmt::Display for Input {
         formatter.write_str(match self {
             Self::Dictionary => "dictionary",
             Self::Data => "data",
+            Self::Weights => "matrix of weights",
             Self::WarmStart => "warm start",
             Self::Coefficients => "coefficient matrix",
             Self::Reference => "reference",

@@ -41,6 +41,18 @@ impl Tiling {
         Self { columns, tile, group: (group / tile).max(1) * tile }
     }
 
+    /// Widens the tiles to a multiple of `width`, for work that takes that many columns at once.
+    #[must_use]
+    pub fn in_steps_of(self, width: usize) -> Self {
+        let tile = self.tile.next_multiple_of(width);
+        Self { tile, group: self.group.next_multiple_of(tile), ..self }
+    }
+
+    /// The columns in every tile but the last.
+    pub fn tile_width(self) -> usize {
+        self.tile
+    }
+
     /// The columns in every group but the last; chunk per-column outputs by this.
     pub fn group_width(self) -> usize {
         self.group

@@ -3,7 +3,7 @@
 use faer::{MatMut, MatRef};
 
 use super::LANES;
-use crate::Tile;
+use crate::{Element, Tile};
 
 /// Rounds a length up to whole vectors of every instruction set.
 #[inline(always)]
@@ -30,12 +30,23 @@ impl Panel {
 
     /// A copy of `tile`.
     pub fn from_tile(tile: Tile<'_>) -> Self {
-        let (rows, cols) = tile.shape();
-        let mut panel = Self::zeros(rows, cols);
-        for col in 0..cols {
-            tile.copy_column(col, panel.col_mut(col));
-        }
+        let mut panel = Self::default();
+        panel.assign(tile);
         panel
+    }
+
+    /// A copy of `matrix`.
+    pub fn from_view<E: Element>(matrix: MatRef<'_, E>) -> Self {
+        Self::from_tile(Tile::new(matrix, &mut Vec::new()))
+    }
+
+    /// Becomes a copy of `tile`, reusing the storage.
+    pub fn assign(&mut self, tile: Tile<'_>) {
+        let (rows, cols) = tile.shape();
+        self.reshape(rows, cols);
+        for col in 0..cols {
+            tile.copy_column(col, self.col_mut(col));
+        }
     }
 
     /// Takes a new shape, reusing the storage. If the shape changes, all entries become zero.

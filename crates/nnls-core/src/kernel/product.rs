@@ -69,11 +69,9 @@ impl Correlations {
         &self.table
     }
 
-    /// Makes it as if `column` were zero.
-    pub(crate) fn erase(&mut self, column: usize) {
-        for atom in 0..self.table.ncols() {
-            self.table.col_mut(atom)[column] = 0.0;
-        }
+    /// Gives up the [`table`](Self::table).
+    pub fn into_table(self) -> Panel {
+        self.table
     }
 }
 
@@ -119,8 +117,8 @@ macro_rules! for_atom_blocks {
     }};
     (@sizes $self:ident, $most:expr, $size:ident, $first:ident, $method:ident $arguments:tt, $($n:literal)*) => {
         match $size {
-            $($n if const { $n <= $most } && $first == 0 => $self.$method::<S, $n, true>($first, $arguments),
-              $n if const { $n <= $most && 2 * $n >= $most } => $self.$method::<S, $n, false>($first, $arguments),)*
+            $($n if const { $n < $most + 1 } && $first == 0 => $self.$method::<S, $n, true>($first, $arguments),
+              $n if const { $n < $most + 1 && 2 * $n >= $most } => $self.$method::<S, $n, false>($first, $arguments),)*
             _ => unreachable!("blocks are at least half full"),
         }
     };

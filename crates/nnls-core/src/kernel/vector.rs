@@ -117,3 +117,24 @@ pub fn max_abs<S: Isa>(isa: S, values: &[f64]) -> f64 {
     }
     largest.largest() + poison.sum()
 }
+
+/// Removes from `v` its projection on the first `coordinates.len()` vectors of `basis`, which are
+/// orthonormal and as long as `v`, and writes its coordinates along them.
+///
+/// A second pass of Gram-Schmidt makes the remainder orthogonal to rounding, however small it is.
+#[inline(always)]
+pub fn project_off<S: Isa>(
+    isa: S,
+    basis: &[f64],
+    v: &mut [f64],
+    coordinates: &mut [f64],
+    scratch: &mut [f64],
+) {
+    let (length, share) = (v.len(), &mut scratch[..coordinates.len()]);
+    coordinates.fill(0.0);
+    for _ in 0..2 {
+        dots(isa, basis, length, v, share);
+        combine(isa, share.iter().map(|share| -share).zip(basis.chunks_exact(length)), v);
+        coordinates.iter_mut().zip(&*share).for_each(|(coordinate, share)| *coordinate += share);
+    }
+}

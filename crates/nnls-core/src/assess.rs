@@ -1,0 +1,97 @@
+//! Per-sample figures that describe a fit.
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, MatRef, Par};
+
+use crate::kernel::{Isa, Kernel, Panel, dispatch, vector};
+use crate::pass::{self, Tiling};
+use crate::{Budget, Columns, Error, Input, Real, Watch, unit_scale};
+
+/// The cosine of the angle between each column of `b` and its fit `A x`.
+///
+/// It is 1 if both are zero and 0 if only one is. Entries of `b` that are NaN are left out, and a
+/// column with NaN coefficients gives NaN. Only the threads of `budget` apply.
+///
+/// # Errors
+/// If the shapes do not agree.
+pub fn cosines<T: Real>(
+    a: MatRef<'_, T>,
+    b: impl Columns,
+    x: MatRef<'_, T>,
+    budget: &Budget<'_>,
+) -> Result<Vec<f64>, Error> {
+    let (rows, columns) = b.shape();
+    if rows != a.nrows() {
+        return Err(Error::RowMismatch { dictionary: a.nrows(), data: rows });
+    } else if x.shape() != (a.ncols(), columns) {
+        let (found, expected) = (x.shape(), (a.ncols(), columns));
+        return Err(Error::Shape { input: Input::Coefficients, found, expected });
+    }
+    let atoms = Panel::from_view(a);
+    let tiling = Tiling::new((rows, columns), rows * (a.ncols() + 8));
+    let mut cosines = vec![0.0; columns];
+    let groups = tiling.groups().zip(cosines.chunks_mut(tiling.group_width()));
+    let workspace = <(Panel, Panel, Vec<f64>, Vec<f64>)>::default;
+    pass::run(&Watch::start(budget), groups, workspace, |workspace, (group, out)| {
+        let (data, fit, scratch, converted) = workspace;
+        for (range, out) in tiling.tiles(group).zip(out.chunks_mut(tiling.tile_width())) {
+            data.assign(b.tile(range.clone(), scratch));
+            fit.reshape(rows, range.len());
+            let x = x.tile(range, scratch).to_f64(converted);
+            matmul(fit.as_mut(), Accum::Replace, atoms.as_ref(), x, 1.0, Par::Seq);
+            dispatch(Cosines { data, fit, out });
+        }
+        Ok::<(), Error>(())
+    })?;
+    Ok(cosines)
+}
+
+/// The number of nonzero coefficients in each column. NaN does not count.
+pub fn nonzeros<T: Real>(x: MatRef<'_, T>) -> Vec<usize> {
+    x.col_iter().map(|column| column.iter().filter(|x| x.to_f64().abs() > 0.0).count()).collect()
+}
+
+/// Each column divided by its sum, one column after another. A column that sums to zero gives zeros.
+pub fn fractions<T: Real>(x: MatRef<'_, T>) -> Vec<T> {
+    let mut fractions = Vec::with_capacity(x.nrows() * x.ncols());
+    for column in x.col_iter() {
+        let values = || column.iter().map(|x| x.to_f64());
+        let scale = unit_scale(values().map(f64::abs).fold(0.0, f64::max));
+        let sum: f64 = values().map(|x| x * scale).sum();
+        fractions
+            .extend(values().map(|x| T::from_f64(if sum == 0.0 { 0.0 } else { x * scale / sum })));
+    }
+    fractions
+}
+
+struct Cosines<'a> {
+    data: &'a mut Panel,
+    fit: &'a mut Panel,
+    out: &'a mut [f64],
+}
+
+impl Kernel for Cosines<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Isa>(self, isa: S) {
+        for (column, out) in self.out.iter_mut().enumerate() {
+            let (data, fit) = (self.data.col_mut(column), self.fit.col_mut(column));
+            let is_fitted = !fit.first().is_some_and(|value| value.is_nan());
+            for (data, fit) in data.iter_mut().zip(&mut *fit) {
+                (*data, *fit) = if data.is_nan() { (0.0, 0.0) } else { (*data, *fit) };
+            }
+            let sizes = (vector::max_abs(isa, data), vector::max_abs(isa, fit));
+            *out = if !is_fitted {
+                f64::NAN
+            } else if sizes.0 == 0.0 || sizes.1 == 0.0 {
+                f64::from(sizes.0 == sizes.1)
+            } else {
+                vector::scale(isa, data, unit_scale(sizes.0));
+                vector::scale(isa, fit, unit_scale(sizes.1));
+                let norms = (vector::dot(isa, data, data) * vector::dot(isa, fit, fit)).sqrt();
+                (vector::dot(isa, data, fit) / norms).clamp(-1.0, 1.0)
+            };
+        }
+    }
+}

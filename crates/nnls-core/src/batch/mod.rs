@@ -1,0 +1,330 @@
+//! What all solvers with a known dictionary share: tiling, validation, units, gaps and output.
+//!
+//! A [`Solver`] meets only clean [`Batch`]es: finite columns of a safe magnitude, with their
+//! products already formed. [`solve_into`] does the rest. This module is for crates that add a
+//! solver; others want [`Dictionary`](crate::Dictionary).
+
+mod atoms;
+mod deliver;
+mod irregular;
+
+use std::ops::Range;
+
+pub use atoms::Atoms;
+pub(crate) use atoms::Limits;
+use atoms::SAFE_ENERGY;
+use deliver::{Delivery, Tally};
+use irregular::Sorter;
+
+use crate::kernel::{self, Correlations, Panel};
+use crate::pass::{self, Tiling};
+use crate::{Error, Input, Output, Real, Samples, Status, Summary, Tile, Watch};
+
+/// A difference of squares `|b|² - …` is trusted down to this share of the squares involved, where
+/// the residual norm still has nine digits. Smaller residuals are formed explicitly.
+pub const TRUSTED_SHARE: f64 = 1e-6;
+
+/// A method for finding the coefficients of a batch of columns.
+pub trait Solver: Sync + Sized {
+    /// Scratch space for one thread.
+    type Workspace: Default;
+
+    /// Columns that cost no more together than one alone.
+    const STEP: usize = 1;
+
+    /// The dictionary.
+    fn atoms(&self) -> &Atoms;
+
+    /// The vectors whose products with the data the solver needs.
+    fn basis(&self) -> &Panel {
+        self.atoms().panel()
+    }
+
+    /// About how many multiply-adds a column takes, its products included.
+    fn work(&self) -> usize;
+
+    /// The same solver for the dictionary with reweighted or missing rows.
+    fn with_atoms(&self, atoms: Atoms) -> Self;
+
+    /// Does any set-up that pays for this many columns, before threads share the solver.
+    fn prepare(&self, _columns: usize, _watch: &Watch<'_>) {}
+
+    /// Fills in the batch's [`Solution`], and returns the name of the method used.
+    fn solve(&self, batch: Batch<'_>, workspace: &mut Self::Workspace) -> &'static str;
+}
+
+/// Some columns to be solved, in the units of the scaled [`Atoms`].
+pub struct Batch<'a> {
+    /// The columns.
+    pub tile: Tile<'a>,
+    /// Their products with [`Solver::basis`].
+    pub products: &'a Correlations,
+    /// Where the answer goes.
+    pub solution: &'a mut Solution,
+    /// To be polled during long work.
+    pub watch: &'a Watch<'a>,
+    pub(crate) limits: &'a Limits,
+    /// Whether `solution.x` is 1 on a guessed support and 0 elsewhere.
+    pub(crate) warm: bool,
+    /// How many columns share this dictionary, as far as is known.
+    pub(crate) sharing: usize,
+}
+
+/// The answer for a [`Batch`].
+#[derive(Debug, Default)]
+pub struct Solution {
+    /// Entry `(j, i)` is the scaled coefficient of atom `i` in column `j`.
+    pub x: Panel,
+    /// The squared residual of each column, with room for padding.
+    pub error: Vec<f64>,
+    /// The status of each column, optimal until set otherwise.
+    pub status: Vec<Status>,
+    digits: u32,
+}
+
+impl Solution {
+    /// Rounds the ascending `columns` to the precision of the result, and sets their errors from
+    /// explicit residuals.
+    pub fn measure(&mut self, atoms: &Atoms, tile: Tile<'_>, columns: &[usize]) {
+        if columns.is_empty() {
+            return;
+        }
+        if self.digits < f64::MANTISSA_DIGITS {
+            // Veltkamp's splitting rounds the significand and leaves the exponent's range alone.
+            let splitter = 1.0 + (1_u64 << (f64::MANTISSA_DIGITS - self.digits)) as f64;
+            for atom in 0..atoms.len() {
+                let x = self.x.col_mut(atom);
+                for &column in columns {
+                    let spread = x[column] * splitter;
+                    x[column] = spread - (spread - x[column]);
+                }
+            }
+        }
+        kernel::residual_energy(atoms.panel(), tile, &self.x, columns, &mut self.error);
+    }
+
+    /// The relative spacing of the numbers that the result is stored in.
+    pub(crate) fn spacing(&self) -> f64 {
+        2.0 / (1_u64 << self.digits) as f64
+    }
+
+    fn reset<T: Real>(&mut self, columns: usize, atoms: usize) {
+        self.x.reshape(columns, atoms);
+        self.error.resize(kernel::padded(columns), 0.0);
+        self.status.clear();
+        self.status.resize(columns, Status::Optimal);
+        self.digits = T::DIGITS;
+    }
+}
+
+/// Solves every column of `samples` into `output`.
+///
+/// Columns that are not reached before a stop get a feasible point and its true residual.
+///
+/// # Errors
+/// For shapes that do not agree, and for the first column with a bad entry or with coefficients
+/// that `T` cannot hold. `output` is then partly written.
+pub fn solve_into<T: Real, M: Solver>(
+    solver: &M,
+    samples: Samples<'_>,
+    output: Output<'_, T>,
+    watch: &Watch<'_>,
+) -> Result<Summary, Error> {
+    let shape = samples.values.shape();
+    let atoms = solver.atoms().len();
+    samples.validate(solver.atoms().shape())?;
+    output.validate(atoms, shape.1)?;
+    if samples.weights.is_none() && shape.1 > 0 {
+        solver.prepare(shape.1, watch);
+    }
+    watch.begin("solving", shape.1);
+    let tiling = Tiling::new(shape, solver.work()).in_steps_of(M::STEP);
+    let groups = tiling.groups().zip(output.chunks(atoms, tiling.group_width()));
+    let tallies = pass::run(watch, groups, Worker::<M>::default, |worker, (group, output)| {
+        let mut tally = Tally::default();
+        let outputs = output.chunks(atoms, tiling.tile_width());
+        for (columns, mut output) in tiling.tiles(group).zip(outputs) {
+            let job = Job { solver, samples, columns: columns.clone(), watch };
+            worker.solve_tile(&job, &mut output, &mut tally)?;
+            watch.advance(columns.len());
+        }
+        Ok(tally)
+    })?;
+    Ok(tallies.into_iter().fold(Tally::default(), Tally::merge).summary())
+}
+
+/// One tile's worth of work.
+struct Job<'a, M> {
+    solver: &'a M,
+    samples: Samples<'a>,
+    columns: Range<usize>,
+    watch: &'a Watch<'a>,
+}
+
+/// Some of a job's columns that share a dictionary and a scale.
+struct Part<'a, M> {
+    solver: &'a M,
+    tile: Tile<'a>,
+    /// Where each column of `tile` lies in the job, unless it is the whole job.
+    places: Option<&'a [usize]>,
+    /// The power of two by which the columns were multiplied, after weighting.
+    scale: f64,
+    weight_scale: f64,
+    sharing: usize,
+}
+
+struct Worker<M: Solver> {
+    scratch: Vec<f64>,
+    engine: Engine<M>,
+    sorter: Option<Box<Sorter<M>>>,
+}
+
+/// The storage for solving one [`Part`].
+struct Engine<M: Solver> {
+    products: Correlations,
+    limits: Limits,
+    solution: Solution,
+    workspace: M::Workspace,
+    scratch: Vec<f64>,
+    stopped: Option<Status>,
+}
+
+impl<M: Solver> Default for Worker<M> {
+    fn default() -> Self {
+        let engine = Engine {
+            products: Correlations::default(),
+            limits: Limits::default(),
+            solution: Solution::default(),
+            workspace: M::Workspace::default(),
+            scratch: Vec::new(),
+            stopped: None,
+        };
+        Self { scratch: Vec::new(), engine, sorter: None }
+    }
+}
+
+impl<M: Solver> Worker<M> {
+    /// Clean data is solved where it lies; the products themselves show whether it is clean.
+    fn solve_tile<T: Real>(
+        &mut self,
+        job: &Job<'_, M>,
+        output: &mut Output<'_, T>,
+        tally: &mut Tally,
+    ) -> Result<(), Error> {
+        let tile = job.samples.values.tile(job.columns.clone(), &mut self.scratch);
+        let forced = job.solver.atoms().forced_magnitude();
+        if job.samples.weights.is_none() && (forced == 0.0 || SAFE_ENERGY.contains(&forced.powi(2)))
+        {
+            let sharing = job.samples.values.shape().1;
+            let part = Part {
+                solver: job.solver,
+                tile,
+                places: None,
+                scale: 1.0,
+                weight_scale: 1.0,
+                sharing,
+            };
+            self.engine.correlate(&part, job.watch);
+            if self.engine.is_clean(tile) {
+                return self.engine.solve(job, &part, output, tally);
+            }
+        }
+        self.sorter.get_or_insert_default().solve(&mut self.engine, job, tile, output, tally)
+    }
+}
+
+impl<M: Solver> Engine<M> {
+    fn correlate(&mut self, part: &Part<'_, M>, watch: &Watch<'_>) {
+        self.stopped = watch.poll();
+        match self.stopped {
+            None => self.products.compute(part.solver.basis(), part.tile),
+            Some(_) => self.products.compute(&Panel::zeros(part.tile.shape().0, 0), part.tile),
+        }
+    }
+
+    fn is_clean(&mut self, tile: Tile<'_>) -> bool {
+        let (rows, columns) = tile.shape();
+        let energy = &self.products.energy()[..columns];
+        let is_safe =
+            |energy: f64| (energy >= *SAFE_ENERGY.start()) & (energy <= *SAFE_ENERGY.end());
+        energy.iter().fold(true, |all, &energy| all & is_safe(energy))
+            || (0..columns).filter(|&column| !is_safe(energy[column])).all(|column| {
+                // A squared norm of zero may be a column of zeros, or an underflow.
+                self.scratch.resize(rows, 0.0);
+                tile.copy_column(column, &mut self.scratch);
+                self.scratch.iter().fold(true, |all, &value| all & (value == 0.0))
+            })
+    }
+
+    /// Solves a part whose products have been formed.
+    fn solve<T: Real>(
+        &mut self,
+        job: &Job<'_, M>,
+        part: &Part<'_, M>,
+        output: &mut Output<'_, T>,
+        tally: &mut Tally,
+    ) -> Result<(), Error> {
+        let atoms = part.solver.atoms();
+        self.limits.set(atoms, part.scale);
+        self.solution.reset::<T>(part.tile.shape().1, atoms.len());
+        if let Some(status) = self.stopped {
+            self.give_up(part, status);
+        } else {
+            let batch = Batch {
+                warm: self.load_guess(job, part)?,
+                tile: part.tile,
+                products: &self.products,
+                solution: &mut self.solution,
+                watch: job.watch,
+                limits: &self.limits,
+                sharing: part.sharing,
+            };
+            let method = part.solver.solve(batch, &mut self.workspace);
+            tally.method.get_or_insert(method);
+        }
+        kernel::dispatch(Delivery {
+            atoms,
+            solution: &mut self.solution,
+            energy: self.products.energy(),
+            scale: part.scale,
+            weight_scale: part.weight_scale,
+            first: job.columns.start,
+            places: part.places,
+            output,
+            tally,
+        })
+    }
+
+    fn give_up(&mut self, part: &Part<'_, M>, status: Status) {
+        let (atoms, columns) = (part.solver.atoms(), part.tile.shape().1);
+        self.solution.status.fill(status);
+        self.solution.error.copy_from_slice(self.products.energy());
+        for atom in 0..atoms.len() {
+            self.solution.x.col_mut(atom).fill(self.limits.start()[atom]);
+        }
+        if atoms.forced_magnitude() > 0.0 {
+            self.solution.measure(atoms, part.tile, &Vec::from_iter(0..columns));
+        }
+    }
+
+    fn load_guess(&mut self, job: &Job<'_, M>, part: &Part<'_, M>) -> Result<bool, Error> {
+        let Some(start) = job.samples.warm_start else { return Ok(false) };
+        let (settings, mut converted) = (job.solver.atoms().settings(), Vec::new());
+        let start = start.tile(job.columns.clone(), &mut self.scratch).to_f64(&mut converted);
+        for row in 0..start.nrows() {
+            let inside = (settings.lower.of(row), settings.upper.of(row));
+            for (column, guess) in
+                self.solution.x.col_mut(row)[..part.tile.shape().1].iter_mut().enumerate()
+            {
+                let place = part.places.map_or(column, |places| places[column]);
+                let value = start[(row, place)];
+                if !value.is_finite() {
+                    let col = job.columns.start + place;
+                    return Err(Error::NotFinite { input: Input::WarmStart, row, col, value });
+                }
+                *guess = f64::from(inside.0 < value && value < inside.1);
+            }
+        }
+        Ok(true)
+    }
+}

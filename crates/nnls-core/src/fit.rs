@@ -1,0 +1,103 @@
+//! Results, owned or written into the caller's storage.
+
+use faer::MatRef;
+
+use crate::{Error, Real, Status};
+
+/// The coefficients `X` of `B ≈ A X`, with their evidence.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fit<T> {
+    /// `X`, one column after another. [`Fit::x`] views it as a matrix.
+    pub coefficients: Vec<T>,
+    /// `|Ax - b|` for each column, weighted if the samples are, and without penalties.
+    pub residual_norm: Vec<f64>,
+    /// How each column ended.
+    pub column_status: Vec<Status>,
+    /// What holds for the whole matrix.
+    pub summary: Summary,
+    atoms: usize,
+}
+
+/// What a solve found out about the whole matrix.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The worst column's status.
+    pub status: Status,
+    /// The method that the solve began with, such as `"block_pivoting"`.
+    pub method: &'static str,
+    /// `|B - AX|_F / |B|_F` over the entries that were fitted; 0 if the fit is exact.
+    pub relative_error: f64,
+    /// Nonzero coefficients.
+    pub nonzeros: usize,
+    /// Entries of the data that were missing.
+    pub missing: usize,
+    /// Columns with no entry to fit, whose coefficients are NaN.
+    pub empty_columns: usize,
+}
+
+/// The caller's storage for the per-column fields of a [`Fit`], such as a mapped file.
+#[derive(Debug)]
+pub struct Output<'a, T> {
+    /// Room for `X`, one column after another.
+    pub coefficients: &'a mut [T],
+    /// Room for one value per column.
+    pub residual_norm: &'a mut [f64],
+    /// Room for one value per column.
+    pub column_status: &'a mut [Status],
+}
+
+impl<T: Real> Fit<T> {
+    /// The coefficients as a matrix with one row per atom and one column per sample.
+    pub fn x(&self) -> MatRef<'_, T> {
+        MatRef::from_column_major_slice(&self.coefficients, self.atoms, self.residual_norm.len())
+    }
+
+    /// Allocates a result of this shape and has `solve` write it.
+    ///
+    /// # Errors
+    /// Those of `solve`, and [`Error::TooLarge`] if there is not enough memory.
+    pub fn collect<E: From<Error>>(
+        (atoms, columns): (usize, usize),
+        solve: impl FnOnce(Output<'_, T>) -> Result<Summary, E>,
+    ) -> Result<Self, E> {
+        let mut coefficients = bytemuck::allocation::try_zeroed_vec(atoms.saturating_mul(columns))
+            .map_err(|()| Error::TooLarge { rows: atoms, cols: columns })?;
+        let mut residual_norm = vec![0.0; columns];
+        let mut column_status = vec![Status::Optimal; columns];
+        let summary = solve(Output {
+            coefficients: &mut coefficients,
+            residual_norm: &mut residual_norm,
+            column_status: &mut column_status,
+        })?;
+        Ok(Self { coefficients, residual_norm, column_status, summary, atoms })
+    }
+}
+
+impl<'a, T> Output<'a, T> {
+    pub(crate) fn validate(&self, atoms: usize, columns: usize) -> Result<(), Error> {
+        [
+            ("coefficients", self.coefficients.len(), atoms.saturating_mul(columns)),
+            ("residual norms", self.residual_norm.len(), columns),
+            ("statuses", self.column_status.len(), columns),
+        ]
+        .into_iter()
+        .find(|(_, found, expected)| found != expected)
+        .map_or(Ok(()), |(name, found, expected)| {
+            Err(Error::OutputLength { name, found, expected })
+        })
+    }
+
+    /// Cuts the storage into pieces of `width` columns.
+    pub(crate) fn chunks(self, atoms: usize, width: usize) -> impl ExactSizeIterator<Item = Self> {
+        let per_column =
+            self.residual_norm.chunks_mut(width).zip(self.column_status.chunks_mut(width));
+        self.coefficients.chunks_mut(width * atoms).zip(per_column).map(
+            |(coefficients, (residual_norm, column_status))| Self {
+                coefficients,
+                residual_norm,
+                column_status,
+            },
+        )
+    }
+}
