@@ -1,9 +1,11 @@
 //! A block of columns that answers an extraction's requests.
 //!
-//! The first request reads the block once, into a [sketch](crate::sketch). From then on, a ranking
-//! takes two sweeps over the sketch: one bounds every score, and one reads and scores exactly the
-//! columns whose upper bound reaches the best lower bounds. Exact scores come from a copy of the
-//! column alone, so they depend neither on its neighbours nor on how it is stored.
+//! The first request reads the block once, into a [sketch](crate::sketch). A ranking then takes
+//! three sweeps. The first bounds every score from the sketch, and guesses the best columns; the
+//! others stay candidates if their bounds reach those columns' true scores. The second tightens the
+//! bounds of tiles that are full of candidates, by streaming them. The third scores each remaining
+//! candidate from a copy of it alone, so that a score depends neither on the column's neighbours
+//! nor on how it is stored.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -22,6 +24,8 @@ use crate::sketch::{self, Bound, CEILING, NORM, Sketch, UPPER};
 const SAMPLE_COLUMNS: usize = 256;
 /// Of very long columns fewer are taken, to stay near this many values.
 const SAMPLE_VALUES: usize = 1 << 20;
+/// Reading one column alone takes about as long as this many in a stream.
+const SCATTER_COST: usize = 8;
 
 /// Consecutive columns of the data, with what is remembered about each in `storage`.
 #[derive(Debug)]
@@ -183,8 +187,25 @@ impl Job<'_> {
     ) -> Result<Vec<Column>, Halt> {
         let (data, first, record) = (self.data, self.first, self.record);
         let start = || Shortlist::new(keep, floor);
-        let lower = self.sweep((record / LANES).pow(2), start, |(), lower, _, records| {
-            sketch.bound(bound, records, lower);
+        let guesses =
+            self.sweep((record / LANES).pow(2), start, |(), guesses, columns, records| {
+                sketch.bound(bound, columns.start, records, guesses);
+                Ok(())
+            })?;
+        let (mut reader, mut scored) = (Reader::default(), start());
+        for Column { index, .. } in Shortlist::join(keep, floor, guesses).into_sorted() {
+            poll(self.watch)?;
+            let size = self.records[index / LANES * record + NORM + index % LANES];
+            scored.offer(reader.score(data, index, size, bound, subspace));
+        }
+        let floor = Shortlist::join(keep, floor, vec![scored]).floor;
+
+        let start = || Shortlist::new(keep, floor);
+        let lower = self.sweep(subspace.rows(), start, |workspace, lower, columns, records| {
+            let uppers = records.chunks_exact(record).flat_map(|record| &record[UPPER..][..LANES]);
+            if uppers.filter(|&&upper| upper >= floor).count() * SCATTER_COST > columns.len() {
+                sketch.tighten((data, columns), (bound, subspace), records, lower, workspace);
+            }
             Ok(())
         })?;
         let floor = Shortlist::join(keep, floor, lower).floor;

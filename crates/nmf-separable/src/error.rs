@@ -45,9 +45,10 @@ pub enum Error {
 }
 
 fn directions(found: usize) -> String {
-    match found {
-        0 => "every sample is zero".to_owned(),
-        1 => "the data has only 1 independent direction".to_owned(),
-        _ => format!("the data has only {found} independent directions"),
-    }
+    let count = match found {
+        0 => return "every sample is zero".to_owned(),
+        1 => "1 independent direction".to_owned(),
+        _ => format!("{found} independent directions"),
+    };
+    format!("the data has only {count}; any other is negligible next to its largest sample")
 }

@@ -4,11 +4,14 @@
 //! The sketch keeps `|x|`, `z` and `|e|`. It decides only which columns are read again, so a poor
 //! `Q` costs time and cannot change an answer.
 
+mod kernels;
+
 use std::ops::Range;
 
-use nnls_core::kernel::{Correlations, Isa, Kernel, LANES, Panel, Vector, dispatch};
+use nnls_core::kernel::{Correlations, LANES, Panel, dispatch};
 use nnls_core::{Columns, Input};
 
+use self::kernels::{Describe, Estimate, Tighten};
 use crate::Error;
 use crate::exchange::{Column, Shortlist};
 use crate::projector::{Projector, normalize_scale};
@@ -145,128 +148,21 @@ impl Sketch {
         Bound::Product { weights, outside, leak }
     }
 
-    /// Writes upper bounds into the `records`, and offers lower bounds to `lower`.
-    pub fn bound(&self, bound: &Bound, records: &mut [f64], lower: &mut Shortlist) {
-        dispatch(Bracket { sketch: self, bound, records, lower });
+    /// Writes upper bounds into the `records` from column `start` on, and offers estimated scores.
+    pub fn bound(&self, bound: &Bound, start: usize, records: &mut [f64], guesses: &mut Shortlist) {
+        dispatch(Estimate { sketch: self, bound, start, records, guesses });
     }
-}
 
-/// Fills records from the products, and leaves zeros for columns outside [`SAFE_ENERGY`].
-struct Describe<'a> {
-    sketch: &'a Sketch,
-    products: &'a Correlations,
-    records: &'a mut [f64],
-}
-
-impl Kernel for Describe<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<S: Isa>(self, isa: S) {
-        let Self { sketch, products, records } = self;
-        let zero = isa.splat(0.0);
-        for (number, record) in records.chunks_exact_mut(sketch.record).enumerate() {
-            for lane in (0..LANES).step_by(S::WIDTH) {
-                let column = number * LANES + lane;
-                let energy = isa.load(products.energy(), column);
-                let is_safe =
-                    isa.splat(SAFE_ENERGY.start).le(energy) & energy.lt(isa.splat(SAFE_ENERGY.end));
-                let norm = is_safe.select(energy.sqrt(), zero);
-                let inverse = isa.splat(1.0) / norm;
-                let mut rest = isa.splat(1.0 + sketch.slack);
-                for k in 0..sketch.subspace.dimension() {
-                    let z = is_safe.select(isa.load(products.of_atom(k), column) * inverse, zero);
-                    z.store(record, COORDINATES + k * LANES + lane);
-                    rest = rest.sub_product(z, z);
-                }
-                norm.store(record, NORM + lane);
-                isa.splat(f64::INFINITY).store(record, CEILING + lane);
-                rest.max(zero).sqrt().store(record, REST + lane);
-            }
-        }
+    /// Tightens those bounds to within rounding by reading the data, and offers `lower` bounds.
+    pub fn tighten(
+        &self,
+        (data, columns): (&dyn Columns, Range<usize>),
+        (bound, subspace): (&Bound, &Projector),
+        records: &mut [f64],
+        lower: &mut Shortlist,
+        Workspace { scratch, products, .. }: &mut Workspace,
+    ) {
+        products.compute(subspace.basis(), data.tile(columns, scratch));
+        dispatch(Tighten { sketch: self, bound, products, records, lower });
     }
-}
-
-struct Bracket<'a> {
-    sketch: &'a Sketch,
-    bound: &'a Bound,
-    records: &'a mut [f64],
-    lower: &'a mut Shortlist,
-}
-
-impl Kernel for Bracket<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<S: Isa>(self, isa: S) {
-        let Self { sketch, bound, records, lower } = self;
-        let slack = isa.splat(sketch.slack);
-        // Subnormal norms have lost digits that no relative slack covers.
-        let tiny = isa.splat(f64::MIN_POSITIVE);
-        for record in records.chunks_exact_mut(sketch.record) {
-            for lane in (0..LANES).step_by(S::WIDTH) {
-                let (norm, ceiling) =
-                    (isa.load(record, NORM + lane), isa.load(record, CEILING + lane));
-                let (low, high) = match bound {
-                    Bound::Distance { form, has_ceilings } => {
-                        let (low, high) = distance_range(isa, form, &record[lane..], slack);
-                        let high = tiny.add_product(high, norm);
-                        let high = if *has_ceilings { high.min(ceiling) } else { high };
-                        high.store(record, CEILING + lane);
-                        (low, high)
-                    }
-                    Bound::Product { weights, outside, leak } => {
-                        let centre = coordinates_dot(isa, weights, &record[lane..]);
-                        let radius =
-                            slack.add_product(isa.splat(*outside), isa.load(record, REST + lane));
-                        let by_ceiling = ceiling.add_product(isa.splat(*leak) + slack, norm);
-                        (centre - radius, ((centre + radius) * norm).min(by_ceiling) + tiny)
-                    }
-                };
-                let (is_nonzero, never) = (isa.splat(0.0).lt(norm), isa.splat(f64::NAN));
-                // NaN reaches no floor, which keeps zero columns and padding out of every list.
-                is_nonzero.select(high, never).store(record, UPPER + lane);
-                let low = is_nonzero.select(low * norm - tiny, never);
-                if isa.splat(lower.floor).lt(low).any() {
-                    let mut scores = [0.0; LANES];
-                    low.store(&mut scores, 0);
-                    for &score in &scores[..S::WIDTH] {
-                        lower.offer(Column { score, ..Column::default() });
-                    }
-                }
-            }
-        }
-    }
-}
-
-/// Brackets `|P x| / |x|`.
-///
-/// With `y = P Q z`, its square is `|y|² + 2 yᵀe + |P e|²`. Only the part of `y` outside `Q` meets
-/// `e`, and the part inside has the coordinates `Qᵀ P Q z`.
-#[inline(always)]
-fn distance_range<S: Isa>(
-    isa: S,
-    form: &Panel,
-    record: &[f64],
-    slack: Vector<S>,
-) -> (Vector<S>, Vector<S>) {
-    let zero = isa.splat(0.0);
-    let (mut whole, mut inside) = (zero, zero);
-    for k in 0..form.ncols() {
-        let coordinate = coordinates_dot(isa, &form.col(k)[..form.nrows()], record);
-        whole = whole.add_product(coordinate, isa.load(record, COORDINATES + k * LANES));
-        inside = inside.add_product(coordinate, coordinate);
-    }
-    let rest = isa.load(record, REST);
-    let radius = slack.add_product((whole - inside + slack).max(zero).sqrt(), rest + rest);
-    ((whole - radius).max(zero).sqrt(), (whole + radius).add_product(rest, rest).sqrt())
-}
-
-#[inline(always)]
-fn coordinates_dot<S: Isa>(isa: S, weights: &[f64], record: &[f64]) -> Vector<S> {
-    let mut sum = isa.splat(0.0);
-    for (k, &weight) in weights.iter().enumerate() {
-        sum = sum.add_product(isa.splat(weight), isa.load(record, COORDINATES + k * LANES));
-    }
-    sum
 }
