@@ -8,7 +8,10 @@ use nnls_core::Status;
 #[allow(missing_docs, reason = "each message describes its variant and fields")]
 pub enum Error {
     #[error(transparent)]
-    Core(#[from] nnls_core::Error),
+    Input(#[from] nnls_core::Error),
+
+    #[error(transparent)]
+    Sparse(#[from] nnls_sparse::Error),
 
     #[error(
         "the rank is {rank}, but must be from 1 to {} for data with {rows} rows and {cols} columns",

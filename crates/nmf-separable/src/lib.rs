@@ -1,6 +1,6 @@
 //! Separable NMF: `X ≈ W H` with `H ≥ 0`, where the columns of `W` occur among those of `X`.
 //!
-//! [`extract`] finds `W`, and [`compare`] measures it against a
+//! [`extract()`] finds `W`, [`unmix()`] also solves for `H`, and [`compare`] measures `W` against a
 //! reference. [`Scene`] generates data with a known answer. For data that is spread over several
 //! places, [`exchange`] has the same extraction as a state that is stepped from outside.
 //!
@@ -15,8 +15,10 @@ mod projector;
 mod scene;
 mod sketch;
 mod spa;
+mod unmix;
 
 pub use angles::{Comparison, Matching, Pair, compare};
 pub use error::Error;
 pub use extract::{Aggregate, Method, Settings, Shortfall, Vertices, extract};
 pub use scene::{Scene, SceneSettings};
+pub use unmix::{Abundances, Unmixing, unmix};

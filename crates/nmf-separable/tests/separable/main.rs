@@ -4,6 +4,7 @@ mod angles;
 mod exchange;
 mod extract;
 mod scene;
+mod unmix;
 
 use faer::Mat;
 use nmf_separable::{Aggregate, Method, Settings, Vertices};

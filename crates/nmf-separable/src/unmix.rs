@@ -1,0 +1,109 @@
+//! Extraction followed by abundances.
+
+use faer::Mat;
+use nnls_core::{Budget, Columns, Fit, Real, Status, Watch};
+
+use crate::{Error, Method, Settings, Shortfall, Vertices};
+
+/// Factors `data ≈ W H`: [`extract`](crate::extract())s `rank` components, then solves for `H ≥ 0`.
+///
+/// `T` is the precision of `W` and `H`; the data may be stored in any type. `H` is exact for that
+/// `W`, which is itself a heuristic. One `budget` covers both stages. A run that is stopped returns
+/// the best so far with its status, and only then can `W` have fewer than `rank` columns.
+///
+/// # Errors
+/// Those of [`extract`](crate::extract()) and of the solver; also if `rank` independent components
+/// cannot be found, or do not fit in `T`.
+///
+/// ```
+/// use nmf_separable::{Abundances, Scene, SceneSettings, Settings, compare, unmix};
+/// use nnls_core::Budget;
+///
+/// let scene = Scene::generate(&SceneSettings::default())?;
+/// let (settings, abundances) = (Settings::default(), Abundances::default());
+/// let found = unmix::<f64>(&scene.data, 5, &settings, &abundances, &Budget::default())?;
+/// assert!(found.fit.summary.relative_error < 0.04);
+/// assert!(compare(&found.w, &scene.spectra)?.sad_degrees.mean < 1.0);
+/// # Ok::<(), nmf_separable::Error>(())
+/// ```
+pub fn unmix<T: Real>(
+    data: impl Columns,
+    rank: usize,
+    settings: &Settings,
+    abundances: &Abundances,
+    budget: &Budget<'_>,
+) -> Result<Unmixing<T>, Error> {
+    let watch = Watch::start(budget);
+    let vertices = crate::extract::run(&data, rank, settings, &watch)?;
+    require_rank(&vertices, rank, data.shape().1)?;
+    let w = round(&vertices.w)?;
+    let stopped = watch.poll();
+    let fit = match abundances {
+        Abundances::Nnls(settings) => {
+            nnls_core::solve(w.as_ref(), &data, settings, &watch.remaining())?
+        }
+        Abundances::Sparse(settings) => {
+            nnls_sparse::solve(w.as_ref(), &data, settings, &watch.remaining())?
+        }
+    };
+    let Vertices { groups, method, status, .. } = vertices;
+    let mut status = status.max(fit.summary.status);
+    if status.is_early() {
+        // The solver takes a cancellation that came between the stages for a lack of time.
+        status = status.max(stopped.unwrap_or_default());
+    }
+    Ok(Unmixing { w, groups, method, fit, status })
+}
+
+/// How `H` is solved for. The default is plain NNLS.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Abundances {
+    /// Nonnegative least squares, with or without a constraint on each column's sum.
+    Nnls(nnls_core::Settings),
+    /// Exact NNLS with at most `k` nonzeros per column.
+    Sparse(nnls_sparse::Settings),
+}
+
+impl Default for Abundances {
+    fn default() -> Self {
+        Self::Nnls(nnls_core::Settings::default())
+    }
+}
+
+/// Components and their abundances.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Unmixing<T> {
+    /// `W`: one component per column, in the units of the data.
+    pub w: Mat<T>,
+    /// The columns of the data behind each component, as in [`Vertices::groups`].
+    pub groups: Vec<Vec<usize>>,
+    /// The extraction that ran, as in [`Vertices::method`].
+    pub method: Method,
+    /// `H`, as [`Fit::x`], with each sample's residual and status.
+    pub fit: Fit<T>,
+    /// The worse of the two stages: [`Status::Heuristic`], unless a limit was met.
+    pub status: Status,
+}
+
+fn require_rank(vertices: &Vertices, rank: usize, columns: usize) -> Result<(), Error> {
+    let found = vertices.w.ncols();
+    match vertices.shortfall {
+        Some(Shortfall::RankDeficient) => Err(Error::RankDeficient { rank, found }),
+        Some(Shortfall::GroupsOverlap) => {
+            Err(Error::GroupsOverlap { rank, found, p: vertices.method.group_size(columns, rank) })
+        }
+        None if found == 0 => Err(Error::NothingFound { status: vertices.status }),
+        None => Ok(()),
+    }
+}
+
+fn round<T: Real>(w: &Mat<f64>) -> Result<Mat<T>, Error> {
+    for (component, column) in w.col_iter().enumerate() {
+        if !(T::SMALLEST..=T::LARGEST).contains(&column.norm_max()) {
+            return Err(Error::OutOfRange { component, bits: 8 * size_of::<T>() });
+        }
+    }
+    Ok(Mat::from_fn(w.nrows(), w.ncols(), |i, k| T::from_f64(w[(i, k)])))
+}
