@@ -1,11 +1,12 @@
 //! The one type that every reader returns and every writer takes.
 
+use std::fmt;
 use std::ops::Range;
 
 use nnls_core::faer::{Mat, MatRef};
 use nnls_core::{Columns, Element, Real, Tile};
 
-use crate::geometry::entries;
+use crate::geometry::{dimensions, entries};
 use crate::values::with_vector;
 use crate::{Dtype, Error, Image, Layout, Order, Values};
 
@@ -184,6 +185,19 @@ impl Dataset {
         self.sides().into_iter().map(|(length, _)| length).collect()
     }
 
+    /// Where an entry is in the array, in words such as `row 3, column 0`, counting from 0.
+    pub fn locate(&self, feature: usize, sample: usize) -> String {
+        match (self.layout, self.image) {
+            (Layout::Vector, _) => format!("entry {feature}"),
+            (Layout::Rows, _) => format!("row {sample}, column {feature}"),
+            (Layout::Cube, Some(image)) => {
+                let (row, column) = image.pixel(sample);
+                format!("row {row}, column {column}, band {feature}")
+            }
+            _ => format!("row {feature}, column {sample}"),
+        }
+    }
+
     /// A copy as a matrix of features x samples. Solvers need this only of a dictionary.
     pub fn to_matrix<T: Real>(&self) -> Mat<T> {
         with_vector!(&self.values, vector => {
@@ -236,6 +250,13 @@ impl Columns for Dataset {
         with_vector!(&self.values, vector => {
             Tile::new(self.view(vector).subcols(columns.start, columns.len()), scratch)
         })
+    }
+}
+
+/// The shape and the type of the array, as in `198 x 4 float64`.
+impl fmt::Display for Dataset {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} {}", dimensions(&self.array_shape()), self.dtype())
     }
 }
 

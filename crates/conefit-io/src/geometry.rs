@@ -58,6 +58,15 @@ impl Image {
         }
     }
 
+    /// The row and the column of a sample.
+    pub(crate) fn pixel(self, sample: usize) -> (usize, usize) {
+        let (height, width) = (self.height.max(1), self.width.max(1));
+        match self.order {
+            Order::C => (sample / width, sample % width),
+            Order::F => (sample % height, sample / height),
+        }
+    }
+
     pub(crate) fn holds(self, samples: usize) -> bool {
         self.height.checked_mul(self.width) == Some(samples)
     }

@@ -1,0 +1,64 @@
+//! Standard output and standard error. Neither panics when its reader has gone.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use conefit::Progress;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::Failure;
+
+/// In a log, the first line of progress comes after a second, and the others this far apart.
+const SECONDS_BETWEEN_LINES: u64 = 10;
+
+/// Writes to standard output. A reader that stops early, such as `head`, is no failure.
+pub(crate) fn print(text: &str) -> Result<(), Failure> {
+    let mut output = io::stdout().lock();
+    match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::Refused(format!("standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes a line to standard error, whose own failure cannot be reported anywhere.
+pub(crate) fn tell(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// Names and values, one pair to a line.
+pub(crate) fn table(rows: &[(&str, String)]) -> String {
+    rows.iter().map(|(name, value)| format!("{name:<16}{value}\n")).collect()
+}
+
+/// Shows progress on standard error: as a bar in a terminal, and otherwise as a line now and then.
+pub(crate) struct Meter {
+    bar: ProgressBar,
+    next_line: AtomicU64,
+}
+
+impl Meter {
+    pub(crate) fn new() -> Self {
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}% {elapsed}")
+            .expect("the template is well formed");
+        let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+        Self { bar, next_line: AtomicU64::new(1) }
+    }
+
+    pub(crate) fn show(&self, progress: Progress) {
+        let Progress { stage, done, total, .. } = progress;
+        let seconds = progress.elapsed.as_secs();
+        if !self.bar.is_hidden() {
+            self.bar.update(|state| {
+                state.set_len(total as u64);
+                state.set_pos(done as u64);
+            });
+            self.bar.set_message(stage);
+        } else if seconds >= self.next_line.load(Relaxed) {
+            self.next_line.store(seconds + SECONDS_BETWEEN_LINES, Relaxed);
+            tell(format_args!("{stage}: {done} of {total} after {seconds} s"));
+        }
+    }
+}

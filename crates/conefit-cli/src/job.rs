@@ -1,0 +1,86 @@
+//! What every solving command does around its solver.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use conefit::io::{Format, Source};
+use conefit::{Budget, Columns};
+
+use crate::console::Meter;
+use crate::folder::{Folder, Replace};
+use crate::input::Input;
+use crate::interrupt::Interrupt;
+use crate::{Failure, args, results};
+
+/// One run, from the claim on its folder to its saved results.
+pub(crate) struct Job<'a> {
+    pub command: &'static str,
+    pub flags: &'a args::Run,
+    pub folder: Folder,
+    /// The time that the solver took.
+    pub solving: Duration,
+    interrupt: &'a Interrupt,
+}
+
+impl<'a> Job<'a> {
+    /// Claims the folder, before any file is read.
+    pub(crate) fn start(
+        command: &'static str,
+        flags: &'a args::Run,
+        inputs: &[&Source],
+        interrupt: &'a Interrupt,
+    ) -> Result<Self, Failure> {
+        let (usual, unforced) = match command {
+            "demo" => ("conefit-demo", Replace::Demo),
+            _ => ("conefit-out", Replace::Nothing),
+        };
+        let path = flags.output.as_deref().unwrap_or(Path::new(usual));
+        let inputs: Vec<_> = inputs.iter().map(|source| source.path.as_path()).collect();
+        let replace = if flags.force { Replace::Anything } else { unforced };
+        let folder = Folder::claim(path, replace, &inputs)?;
+        Ok(Self { command, flags, folder, solving: Duration::ZERO, interrupt })
+    }
+
+    /// The format of the results for these samples.
+    pub(crate) fn format(&self, samples: &Input) -> Format {
+        self.flags.format.unwrap_or(samples.format)
+    }
+
+    /// Runs a solver for `atoms` coefficients of type `T` per sample, with the user's limits,
+    /// progress and Ctrl-C. It first checks that the results can be saved.
+    pub(crate) fn solve<T, R>(
+        &mut self,
+        samples: &Input,
+        atoms: usize,
+        solver: impl FnOnce(&Budget<'_>) -> Result<R, Failure>,
+    ) -> Result<R, Failure> {
+        let bytes = results::largest_array::<T>(atoms, samples.data.shape());
+        self.format(samples).check_size(bytes).map_err(|error| {
+            Failure::Refused(format!("the results would not fit: {error}; use --format npy"))
+        })?;
+        self.interrupt.defer();
+        self.folder.prepare()?;
+
+        let meter = (!self.flags.quiet).then(Meter::new);
+        let observer = |progress| {
+            if let Some(meter) = &meter {
+                meter.show(progress);
+            }
+            if self.interrupt.happened() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        };
+        let started = Instant::now();
+        let result = solver(&Budget {
+            threads: self.flags.threads,
+            time_limit: self.flags.time_limit,
+            observer: Some(&observer),
+            ..Budget::default()
+        });
+        self.solving = started.elapsed();
+        result.map_err(|failure| samples.explain(conefit::nnls::Input::Data, failure))
+    }
+}

@@ -1,0 +1,59 @@
+//! The `conefit` command line, as a function that other programs can call.
+//!
+//! This crate owns flags, messages and the results folder. It holds no arithmetic, and takes the
+//! defaults of every method from the crate that implements it.
+
+mod args;
+mod console;
+mod demo;
+mod failure;
+mod folder;
+mod info;
+mod input;
+mod interrupt;
+mod job;
+mod nnls;
+mod results;
+mod unmix;
+
+use std::ffi::OsString;
+
+use clap::Parser;
+
+use crate::args::{Arguments, Command};
+use crate::failure::Failure;
+use crate::interrupt::Interrupt;
+
+/// Runs one command. `args` starts with the program's name, as [`std::env::args_os`] does.
+///
+/// Returns the exit status: 0 with a result, 1 for bad data or a failure, 2 for bad usage, and 130
+/// after Ctrl-C.
+///
+/// The call writes to standard output and error, and handles Ctrl-C as the process's main job: while
+/// there is no result to save yet, Ctrl-C ends the process. A handler that was installed before the
+/// call keeps working; the default one is not put back.
+pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    let arguments = match Arguments::try_parse_from(args) {
+        Ok(arguments) => arguments,
+        Err(usage) => {
+            // Help and usage have nowhere else to go if their stream is closed.
+            let _ = usage.print();
+            return if usage.use_stderr() { failure::BAD_USAGE } else { 0 };
+        }
+    };
+    dispatch(&arguments.command).unwrap_or_else(|failure| {
+        console::tell(format_args!("error: {failure}"));
+        failure.exit_status()
+    })
+}
+
+fn dispatch(command: &Command) -> Result<u8, Failure> {
+    let interrupt = Interrupt::listen()?;
+    match command {
+        Command::Demo(args) => demo::run(args, &interrupt),
+        Command::Info(args) => info::run(args),
+        Command::Unmix(args) => unmix::run(args, &interrupt),
+        Command::Nnls(args) => nnls::run(args, &interrupt),
+    }?;
+    Ok(if interrupt.happened() { interrupt::EXIT_STATUS } else { 0 })
+}

@@ -1,0 +1,28 @@
+//! Nonnegative and sparse least squares and matrix factorization.
+//!
+//! This crate only re-exports the others, and holds no algorithm. Every feature is on by default.
+//!
+//! | Module | Crate | Feature | Job |
+//! |---|---|---|---|
+//! | `nnls` | `nnls-core` | always | nonnegative least squares, and the shared types |
+//! | `sparse` | `nnls-sparse` | `sparse` | at most k nonzeros per sample |
+//! | `separable` | `nmf-separable` | `separable` | pure components, and unmixing |
+//! | `io` | `conefit-io` | `io` | files in and out |
+//!
+//! ```
+//! use conefit::{Budget, faer::mat, nnls};
+//!
+//! let (a, b) = (mat![[1.0_f64, 0.0], [0.0, 2.0]], mat![[-1.0], [4.0]]);
+//! let fit = nnls::solve(a.as_ref(), &b, &nnls::Settings::default(), &Budget::default())?;
+//! assert_eq!(fit.coefficients, [0.0, 2.0]);
+//! # Ok::<(), nnls::Error>(())
+//! ```
+
+#[cfg(feature = "io")]
+pub use conefit_io as io;
+#[cfg(feature = "separable")]
+pub use nmf_separable as separable;
+pub use nnls_core as nnls;
+pub use nnls_core::{Budget, Columns, Progress, Real, Status, faer};
+#[cfg(feature = "sparse")]
+pub use nnls_sparse as sparse;

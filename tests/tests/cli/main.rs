@@ -1,0 +1,8 @@
+//! Runs the `conefit` command as a user does, each test in a folder of its own.
+
+mod bad_input;
+mod folder;
+mod real_data;
+mod results;
+mod sandbox;
+mod streams;

@@ -1,0 +1,96 @@
+//! Public data, which is found through `CONEFIT_DATA`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use conefit::Columns;
+use conefit::faer::Mat;
+use conefit::io::{self, Source};
+use serde_json::Value;
+
+use crate::sandbox::Sandbox;
+
+/// The folder of public data. Without one, says that the calling test is skipped.
+fn public_data() -> Option<PathBuf> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let folder = root.join(std::env::var_os("CONEFIT_DATA").unwrap_or("../shared/data".into()));
+    if !folder.is_dir() {
+        // The test harness would hide `eprintln!`.
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        let _ = writeln!(std::io::stderr(), "skipped {test}: set CONEFIT_DATA to the public data");
+    }
+    folder.is_dir().then_some(folder)
+}
+
+/// A sandbox with the Jasper Ridge scene and its reference.
+fn jasper() -> Option<Sandbox> {
+    let (scenes, sandbox) = (public_data()?.join("scenes"), Sandbox::new());
+    for name in ["jasperRidge2_R198.mat", "Jasper_GT.mat"] {
+        std::fs::copy(scenes.join(name), sandbox.path(name)).unwrap();
+    }
+    Some(sandbox)
+}
+
+fn percent(summary: &Value) -> String {
+    format!("{:.4}", 100.0 * summary["relative_error"].as_f64().unwrap())
+}
+
+#[test]
+fn nnls_on_jasper_reaches_the_known_errors() {
+    let Some(sandbox) = jasper() else { return };
+    let line = "nnls Jasper_GT.mat:M jasperRidge2_R198.mat:Y --force";
+    for (flags, error) in [("", "5.7117"), ("--k 2", "5.9439")] {
+        let summary = sandbox.json(&format!("{line} {flags}"));
+        assert_eq!(
+            (percent(&summary).as_str(), summary["status"].as_str()),
+            (error, Some("optimal"))
+        );
+    }
+    sandbox.check_fails("info Jasper_GT.mat", 1, "M (198 x 4 double)\n  A (4 x 10000 double)");
+}
+
+#[test]
+fn sspa_on_jasper_reaches_the_known_error_and_angle() {
+    let Some(sandbox) = jasper() else { return };
+    let summary = sandbox.json(
+        "unmix jasperRidge2_R198.mat:Y --rank 4 --method sspa --p 1000 --truth Jasper_GT.mat:M",
+    );
+    assert_eq!(percent(&summary), "7.0241");
+    assert_eq!(format!("{:.3}", summary["mean_sad_degrees"].as_f64().unwrap()), "8.748");
+    assert_eq!(sandbox.result("coefficients.mat").image(), "100x100:F".parse().ok());
+
+    // The map matched with the trees is a picture of the reference's trees, the right way up.
+    let pairs = summary["sad_degrees"].as_array().unwrap();
+    let trees = pairs.iter().find(|pair| pair["truth"] == 0).unwrap();
+    let (_, pixels) = sandbox.map(trees["component"].as_u64().unwrap() as usize);
+    let reference = sandbox.matrix("../Jasper_GT.mat:A");
+    let map = Mat::from_fn(100, 100, |row, column| f64::from(pixels[100 * row + column]));
+    let expected = Mat::from_fn(100, 100, |row, column| reference[(0, 100 * column + row)]);
+    let distance = (&map / map.norm_l2() - &expected / expected.norm_l2()).norm_l2();
+    assert!(distance < 0.3, "{distance}");
+}
+
+/// The sums are NumPy's, of `a[i] * (i % 7)` over `a = loadmat(file)[name].ravel("F")`, so that
+/// they check the order too. Cubes are first turned to put the bands in front.
+#[test]
+fn public_files_have_the_values_that_scipy_reads() {
+    let Some(folder) = public_data() else { return };
+    for (name, dtype, expected) in [
+        ("scenes/jasperRidge2_R198.mat", "uint16", 7.093221855000e+09),
+        ("scenes/samson_1.mat", "float64", 7.038114022825e+05),
+        ("scenes/Rcuprite50x90x188.mat", "int16", 9.729786464000e+09),
+        ("faces/ORL.mat", "uint8", 1.392687743000e+09),
+        ("spectra/als2004dataset.MAT:MATRIX", "float64", 5.851754518199e+03),
+        ("formats/mat_scipy/big_endian.mat", "float32", 2.100000000000e+01),
+        ("formats/mat_scipy/test3dmatrix_6.1_SOL2.mat", "uint8", 8.020000000000e+02),
+        ("formats/mat_matjl/v6/logical.mat", "uint8", 6.000000000000e+00),
+        ("leadfield/meg_8192x248.npy", "float32", -1.721716066036e-02),
+    ] {
+        let data = io::read(&Source::parse(folder.join(name))).unwrap().data;
+        let (matrix, (rows, columns)) = (data.to_matrix::<f64>(), data.shape());
+        let terms = (0..rows * columns).map(|at| matrix[(at % rows, at / rows)] * (at % 7) as f64);
+        let sum: f64 = terms.sum();
+        assert_eq!(data.dtype().to_string(), dtype, "{name}");
+        assert!((sum / expected - 1.0).abs() < 1e-9, "{name}: {sum}");
+    }
+}
