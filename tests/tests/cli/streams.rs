@@ -78,10 +78,11 @@ fn readers_that_have_gone_cost_no_result() {
 #[test]
 fn the_library_can_be_called_again_in_one_process() {
     let sandbox = Sandbox::new();
-    let [a, b, out] = ["a.npy", "b.npy", "out"].map(|name| sandbox.path(name).into_os_string());
+    let [a, b, out] =
+        ["a.npy", "b.npy", "conefit-out"].map(|name| sandbox.path(name).into_os_string());
     let args = ["conefit".into(), "nnls".into(), a, b, "--quiet".into(), "-o".into(), out];
     assert_eq!(conefit_cli::run(&args), 0);
-    std::fs::remove_dir_all(sandbox.path("out")).unwrap();
+    std::fs::remove_dir_all(sandbox.path("conefit-out")).unwrap();
     assert_eq!(conefit_cli::run(&args), 0);
-    assert_eq!(sandbox.result("../out/coefficients.npy").array_shape(), [2, 6]);
+    assert_eq!(sandbox.result("coefficients.npy").array_shape(), [2, 6]);
 }
