@@ -84,6 +84,25 @@ pub fn unit_scale(magnitude: f64) -> f64 {
     f64::from_bits((2046 - biased) << 52)
 }
 
+/// The exponent of a normal power of two.
+#[inline(always)]
+pub(crate) fn power_of(scale: f64) -> i32 {
+    (scale.to_bits() >> 52) as i32 - 1023
+}
+
+/// `value * 2^power`, where that power of two alone might overflow or vanish.
+#[inline(always)]
+pub(crate) fn times_power(mut value: f64, mut power: i32) -> f64 {
+    loop {
+        let step = power.clamp(-1022, 1023);
+        value *= f64::from_bits(((step + 1023) as u64) << 52);
+        power -= step;
+        if power == 0 {
+            return value;
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::unit_scale;

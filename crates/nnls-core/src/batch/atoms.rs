@@ -6,6 +6,7 @@
 use std::f64::consts::SQRT_2;
 
 use crate::kernel::{Isa, Kernel, Panel, dispatch, vector};
+use crate::scalar::{power_of, times_power};
 use crate::{Columns, Error, Input, Settings, Sum, unit_scale};
 
 /// Squared norms in this range leave room for products with any accepted condition number.
@@ -24,9 +25,11 @@ pub struct Atoms {
     vertex: Vec<f64>,
     /// The power of two by which the roots of the rows' weights were multiplied.
     weight_scale: f64,
+    /// How large `Ax` is at the start, in the data's units, whatever the data.
+    pub(super) forced_magnitude: f64,
 }
 
-const SCALE: usize = 0;
+const POWER: usize = 0;
 const INVERSE_NORM: usize = 1;
 const RIDGE: usize = 2;
 const SHARE: usize = 3;
@@ -62,9 +65,9 @@ impl Atoms {
     pub(super) fn reweighted(&self, roots: &[f64], weight_scale: f64) -> Result<Self, Error> {
         let mut panel = self.panel.clone();
         for atom in 0..self.len() {
-            let unit = self.scales()[atom].recip();
+            let power = -self.power(atom);
             for (value, root) in panel.col_mut(atom).iter_mut().zip(roots) {
-                *value = *value * unit * root;
+                *value = times_power(*value, power) * root;
             }
         }
         Self::from_panel(panel, &self.settings, weight_scale)
@@ -83,19 +86,23 @@ impl Atoms {
             return Err(Error::Setting { name: "l2", value: settings.l2, requirement });
         }
         // A zero atom counts as the smallest one, so that it can take up any part of a sum.
-        let [scales, inverse_norms, _, shares] = facts.cols_mut();
-        let largest = scales.iter().copied().fold(0.0, f64::max);
-        let largest = if largest > 0.0 { largest } else { 1.0 };
+        let [powers, inverse_norms, _, shares] = facts.cols_mut();
+        let nonzero = (0..count).filter(|&atom| inverse_norms[atom] > 0.0);
+        let largest = nonzero.map(|atom| powers[atom] as i32).max();
+        let (is_null, largest) = (largest.is_none(), largest.unwrap_or(0));
         for atom in 0..count {
-            if scales[atom] == 0.0 {
-                (scales[atom], inverse_norms[atom]) = (largest, 1.0);
+            if inverse_norms[atom] == 0.0 {
+                (powers[atom], inverse_norms[atom]) = (largest.into(), 1.0);
             }
-            shares[atom] = (scales[atom] / largest).max(f64::MIN_POSITIVE);
+            shares[atom] = times_power(1.0, (powers[atom] as i32 - largest).max(-1022));
         }
-        let (start, vertex) = feasible_points(settings, &scales[..count])?;
-        let atoms = Self { panel, facts, settings: settings.clone(), start, vertex, weight_scale };
-        if atoms.forced_magnitude().is_finite() {
-            Ok(atoms)
+        let (start, vertex) = feasible_points(settings, &powers[..count])?;
+        let sizes =
+            start.iter().zip(&*powers).map(|(x, &power)| times_power(x.abs(), -power as i32));
+        let forced_magnitude = if is_null { 0.0 } else { sizes.fold(0.0, f64::max) };
+        if forced_magnitude.is_finite() {
+            let settings = settings.clone();
+            Ok(Self { panel, facts, settings, start, vertex, weight_scale, forced_magnitude })
         } else {
             Err(Error::Infeasible { reason: "the bounds times the dictionary overflow".into() })
         }
@@ -123,9 +130,10 @@ impl Atoms {
         self.panel.ncols()
     }
 
+    /// The exponent of `sᵢ`, which for the tiniest atoms is beyond the range of a float.
     #[inline(always)]
-    pub(crate) fn scales(&self) -> &[f64] {
-        self.facts.col(SCALE)
+    pub(super) fn power(&self, atom: usize) -> i32 {
+        self.facts.col(POWER)[atom] as i32
     }
 
     #[inline(always)]
@@ -144,39 +152,39 @@ impl Atoms {
     pub(crate) fn shares(&self) -> &[f64] {
         self.facts.col(SHARE)
     }
-
-    /// How large `Ax` is at the start, in the data's units, whatever the data.
-    pub(super) fn forced_magnitude(&self) -> f64 {
-        self.start.iter().zip(self.scales()).map(|(x, scale)| x.abs() / scale).fold(0.0, f64::max)
-    }
 }
 
 impl Limits {
     /// Takes the limits of `atoms` for data that is multiplied by `scale`.
     pub(crate) fn set(&mut self, atoms: &Atoms, scale: f64) {
         let settings = &atoms.settings;
-        let l1 = settings.l1 * atoms.weight_scale * atoms.weight_scale;
+        // On a fixed sum the penalty is a constant.
+        let l1 = if settings.sum == Sum::One { 0.0 } else { settings.l1 };
         self.columns.reshape(atoms.len(), 5);
         let [lower, upper, linear, start, vertex] = self.columns.cols_mut();
         (self.sum, self.boxed, self.has_linear) = (settings.sum, settings.is_boxed(), l1 > 0.0);
-        for (atom, &unit) in atoms.scales()[..atoms.len()].iter().enumerate() {
+        let data = power_of(scale);
+        for atom in 0..atoms.len() {
+            let power = data - atoms.power(atom);
             (lower[atom], upper[atom]) = (0.0, f64::INFINITY);
             (linear[atom], start[atom], vertex[atom]) = (0.0, 0.0, 0.0);
             if self.boxed {
-                lower[atom] = times_ratio(settings.lower.of(atom), scale, unit);
-                upper[atom] = times_ratio(settings.upper.of(atom), scale, unit);
+                lower[atom] = times_power(settings.lower.of(atom), power);
+                upper[atom] = times_power(settings.upper.of(atom), power);
             }
             if self.has_linear {
                 // Far above any correlation, so the cap changes no answer and `0 * cap` is 0.
-                linear[atom] = times_ratio(l1, scale, unit.recip()).min(1e120);
+                linear[atom] =
+                    times_power(l1, data + atoms.power(atom) + 2 * power_of(atoms.weight_scale))
+                        .min(1e120);
             }
             if atoms.shares()[atom] == 1.0 {
-                self.total = scale / unit;
+                self.total = times_power(1.0, power);
             }
         }
         for (scaled, point) in [(start, &atoms.start), (vertex, &atoms.vertex)] {
             for (atom, &x) in point.iter().enumerate() {
-                scaled[atom] = times_ratio(x, scale, atoms.scales()[atom]);
+                scaled[atom] = times_power(x, data - atoms.power(atom));
             }
         }
     }
@@ -210,27 +218,21 @@ impl Limits {
     }
 }
 
-/// `value * up / down` for two powers of two whose ratio alone might overflow or vanish.
-pub(super) fn times_ratio(value: f64, up: f64, down: f64) -> f64 {
-    let ratio = up / down;
-    if ratio.is_normal() { value * ratio } else { value * up / down }
-}
-
 /// The feasible point nearest to zero, give or take, and one whose coefficients sum to 1.
 ///
 /// The sum is made up from the smallest atoms first, which disturbs the fit least.
-fn feasible_points(settings: &Settings, scales: &[f64]) -> Result<(Vec<f64>, Vec<f64>), Error> {
+fn feasible_points(settings: &Settings, powers: &[f64]) -> Result<(Vec<f64>, Vec<f64>), Error> {
     if settings.sum == Sum::Free && !settings.is_boxed() {
         return Ok((Vec::new(), Vec::new()));
     }
     let within = |atom, x: f64| x.clamp(settings.lower.of(atom), settings.upper.of(atom));
-    let rest: Vec<f64> = (0..scales.len()).map(|atom| within(atom, 0.0)).collect();
+    let rest: Vec<f64> = (0..powers.len()).map(|atom| within(atom, 0.0)).collect();
     if settings.sum == Sum::Free {
         return Ok((rest, Vec::new()));
     }
-    let mut order: Vec<usize> = (0..scales.len()).collect();
-    order.sort_by(|&a, &b| scales[b].total_cmp(&scales[a]));
-    let rounding = f64::EPSILON * scales.len() as f64;
+    let mut order: Vec<usize> = (0..powers.len()).collect();
+    order.sort_by(|&a, &b| powers[b].total_cmp(&powers[a]));
+    let rounding = f64::EPSILON * powers.len() as f64;
     let mut vertex = rest.clone();
     let mut deficit = 1.0 - rest.iter().sum::<f64>();
     let rest_fits = settings.sum == Sum::AtMostOne && deficit >= 0.0;
@@ -251,7 +253,7 @@ fn feasible_points(settings: &Settings, scales: &[f64]) -> Result<(Vec<f64>, Vec
     }
 }
 
-/// Scales each atom, and leaves a scale of zero for a zero atom. Fails at one that is not finite.
+/// Scales each atom, and leaves zeros for a zero atom. Fails at one that is not finite.
 struct Normalize<'a> {
     panel: &'a mut Panel,
     facts: &'a mut Panel,
@@ -263,7 +265,7 @@ impl Kernel for Normalize<'_> {
 
     #[inline(always)]
     fn run<S: Isa>(self, isa: S) -> Self::Output {
-        let [scales, inverse_norms, ridge, _] = self.facts.cols_mut();
+        let [powers, inverse_norms, ridge, _] = self.facts.cols_mut();
         for atom in 0..self.panel.ncols() {
             let values = self.panel.col_mut(atom);
             let mut energy = vector::dot(isa, values, values) + self.ridge_root.powi(2);
@@ -280,12 +282,11 @@ impl Kernel for Normalize<'_> {
                 energy = vector::dot(isa, values, values) + (self.ridge_root * scale).powi(2);
             }
             let norm = energy.sqrt();
-            scales[atom] = (scale * unit_scale(norm * SQRT_2))
-                .clamp(f64::MIN_POSITIVE, f64::MIN_POSITIVE.recip());
-            let factor = scales[atom] / scale;
+            let factor = unit_scale(norm * SQRT_2);
+            powers[atom] = (power_of(scale) + power_of(factor)).into();
             vector::scale(isa, values, factor);
             inverse_norms[atom] = (norm * factor).recip();
-            ridge[atom] = (self.ridge_root * scales[atom]).powi(2);
+            ridge[atom] = (self.ridge_root * scale * factor).powi(2);
         }
         Ok(())
     }

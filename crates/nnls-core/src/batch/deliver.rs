@@ -1,8 +1,8 @@
 //! From scaled solutions back to the user's units, storage and summary.
 
-use super::atoms::times_ratio;
 use super::{Atoms, Solution};
 use crate::kernel::{Isa, Kernel};
+use crate::scalar::{power_of, times_power};
 use crate::{Error, Output, Real, Status, Summary};
 
 /// What the summary needs from some columns.
@@ -87,7 +87,7 @@ impl<T: Real> Kernel for Delivery<'_, '_, T> {
             self.unscale(isa, atom)?;
         }
         let Solution { x, error, status, .. } = &mut *self.solution;
-        let exponent = -(power(self.scale) + power(self.weight_scale));
+        let exponent = -(power_of(self.scale) + power_of(self.weight_scale));
         error[columns..].fill(0.0);
         self.tally.error.add(Squares { sum: crate::kernel::vector::sum_abs(isa, error), exponent });
         self.tally
@@ -121,7 +121,7 @@ impl<T: Real> Delivery<'_, '_, T> {
     #[inline(always)]
     fn unscale<S: Isa>(&mut self, isa: S, atom: usize) -> Result<(), Error> {
         let columns = self.solution.x.nrows();
-        let factor = self.atoms.scales()[atom] / self.scale;
+        let factor = times_power(1.0, self.atoms.power(atom) - power_of(self.scale));
         let x = self.solution.x.col_mut(atom);
         x[columns..].fill(0.0);
         let (zero, one, times) = (isa.splat(0.0), isa.splat(1.0), isa.splat(factor));
@@ -147,15 +147,16 @@ impl<T: Real> Delivery<'_, '_, T> {
         /// A coefficient may lose digits to underflow until this share of its column is lost.
         const LOSS: f64 = 1e-6;
         let (columns, settings) = (self.solution.x.nrows(), self.atoms.settings());
-        let (unit, spacing) = (self.atoms.scales()[atom], self.solution.spacing());
+        let (power, spacing) =
+            (self.atoms.power(atom) - power_of(self.scale), self.solution.spacing());
         for (column, x) in self.solution.x.col_mut(atom)[..columns].iter_mut().enumerate() {
-            let exact = times_ratio(*x, unit, self.scale);
+            let exact = times_power(*x, power);
             let stored =
                 T::from_f64(exact.clamp(settings.lower.of(atom), settings.upper.of(atom))).to_f64();
             let norm = self.energy[column].sqrt();
             // Data that has itself lost digits to underflow cannot ask for more.
             let vanished = stored.abs() < T::SMALLEST
-                && (times_ratio(stored, self.scale, unit) - *x).abs() > LOSS * norm
+                && (times_power(stored, -power) - *x).abs() > LOSS * norm
                 && norm / self.scale > T::SMALLEST / spacing;
             if vanished || !stored.is_finite() {
                 let col = self.first + self.places.map_or(column, |places| places[column]);
@@ -166,11 +167,6 @@ impl<T: Real> Delivery<'_, '_, T> {
         }
         Ok(())
     }
-}
-
-/// The exponent of a normal power of two.
-fn power(scale: f64) -> i32 {
-    (scale.to_bits() >> 52) as i32 - 1023
 }
 
 /// Turns `count` runs of coefficients, `stride` apart, into columns of `count` entries.

@@ -173,7 +173,7 @@ impl<M: Solver> Kernel for Weigh<'_, M> {
         let Sorter { values, roots, keys, scratch: mixer, .. } = self.sorter;
         mixer.clear();
         mixer.extend((0..values.stride()).map(|row| ((row + 2) as f64).sqrt()));
-        let forced = self.job.solver.atoms().forced_magnitude();
+        let forced = self.job.solver.atoms().forced_magnitude;
         let (zero, one, limit) = (isa.splat(0.0), isa.splat(1.0), isa.splat(f64::MAX));
         let mut missing = zero;
         keys.clear();

@@ -212,7 +212,7 @@ impl<M: Solver> Worker<M> {
         tally: &mut Tally,
     ) -> Result<(), Error> {
         let tile = job.samples.values.tile(job.columns.clone(), &mut self.scratch);
-        let forced = job.solver.atoms().forced_magnitude();
+        let forced = job.solver.atoms().forced_magnitude;
         if job.samples.weights.is_none() && (forced == 0.0 || SAFE_ENERGY.contains(&forced.powi(2)))
         {
             let sharing = job.samples.values.shape().1;
@@ -302,7 +302,7 @@ impl<M: Solver> Engine<M> {
         for atom in 0..atoms.len() {
             self.solution.x.col_mut(atom).fill(self.limits.start()[atom]);
         }
-        if atoms.forced_magnitude() > 0.0 {
+        if atoms.forced_magnitude > 0.0 {
             self.solution.measure(atoms, part.tile, &Vec::from_iter(0..columns));
         }
     }

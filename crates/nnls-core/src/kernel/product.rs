@@ -136,7 +136,9 @@ impl<T: Real> Kernel for Correlate<'_, T> {
             }
         } else {
             assert_eq!(self.data.col_stride(), 1);
-            self.table.values_mut().fill(0.0);
+            for atom in (0..self.count).chain([self.table.ncols() - 1]) {
+                self.table.col_mut(atom).fill(0.0);
+            }
             for row in (0..rows).step_by(STREAMS) {
                 let band = row..rows.min(row + STREAMS);
                 for_atom_blocks!(self, atoms_at_once::<S>(), along_rows(isa, band.clone()));

@@ -20,9 +20,11 @@ pub trait Kernel {
 #[inline]
 pub fn dispatch<K: Kernel>(kernel: K) -> K::Output {
     match pulp::Arch::new() {
-        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        #[cfg(all(target_arch = "x86_64", not(feature = "test-avx2")))]
         pulp::Arch::V4(isa) => isa.call(kernel),
-        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        #[cfg(all(target_arch = "x86_64", feature = "test-avx2"))]
+        pulp::Arch::V4(isa) => (*isa).call(kernel),
+        #[cfg(target_arch = "x86_64")]
         pulp::Arch::V3(isa) => isa.call(kernel),
         #[cfg(target_arch = "aarch64")]
         pulp::Arch::Neon(isa) => isa.call(kernel),
@@ -119,6 +121,12 @@ pub trait Isa: pulp::Simd {
     fn sum4(self, [a, b, c, d]: [Vector<Self>; 4]) -> [f64; 4] {
         [a.sum(), b.sum(), c.sum(), d.sum()]
     }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn first_true(self, mask: Self::m64s) -> usize {
+        self.first_true_m64s(mask)
+    }
 }
 
 impl Isa for pulp::Scalar {}
@@ -126,7 +134,7 @@ impl Isa for pulp::Scalar {}
 #[cfg(target_arch = "aarch64")]
 impl Isa for pulp::aarch64::Neon {}
 
-#[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+#[cfg(target_arch = "x86_64")]
 mod x86 {
     use pulp::cast;
     use pulp::x86::{V3, V4};
@@ -134,6 +142,11 @@ mod x86 {
     use super::{Isa, Vector};
 
     impl Isa for V3 {
+        #[inline(always)]
+        fn first_true(self, mask: Self::m64s) -> usize {
+            (self.avx._mm256_movemask_pd(cast(mask)) | 1 << 4).trailing_zeros() as usize
+        }
+
         #[inline(always)]
         unsafe fn widen(self, source: *const f32) -> Vector<Self> {
             // SAFETY: the caller vouches for four values.
@@ -152,6 +165,12 @@ mod x86 {
     }
 
     impl Isa for V4 {
+        // pulp's own counts the lanes of a bit mask from the wrong end.
+        #[inline(always)]
+        fn first_true(self, mask: Self::m64s) -> usize {
+            mask.0.trailing_zeros() as usize
+        }
+
         #[inline(always)]
         unsafe fn widen(self, source: *const f32) -> Vector<Self> {
             // SAFETY: the caller vouches for eight values.
@@ -267,7 +286,7 @@ impl<S: Isa> Mask<S> {
     /// The first true lane, or `WIDTH` if there is none.
     #[inline(always)]
     pub fn first(self) -> usize {
-        self.0.first_true_m64s(self.1)
+        self.0.first_true(self.1)
     }
 
     /// Whether some lane is true.
@@ -310,4 +329,41 @@ pub(crate) fn prefetch<T>(address: *const T) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Isa, Kernel, dispatch};
+
+    struct Check;
+
+    impl Kernel for Check {
+        type Output = ();
+
+        #[inline(always)]
+        fn run<S: Isa>(self, isa: S) {
+            let values = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0];
+            let ramp = isa.load(&values, 0);
+            for lane in 0..=S::WIDTH {
+                assert_eq!(isa.splat(lane as f64).lt(ramp).first(), lane);
+            }
+            let sum = values[..S::WIDTH].iter().sum::<f64>();
+            let sums = isa.sum4([ramp, isa.splat(1.0), -ramp, ramp + ramp]);
+            assert_eq!(sums, [sum, S::WIDTH as f64, -sum, 2.0 * sum]);
+            let narrow = values.map(|value| value as f32);
+            for count in 0..S::WIDTH {
+                // SAFETY: both arrays have a whole vector of values.
+                let (a, b) = unsafe {
+                    (isa.read_first(values.as_ptr(), count), isa.read_first(narrow.as_ptr(), count))
+                };
+                assert_eq!([a.sum(), b.sum()], [values[..count].iter().sum::<f64>(); 2]);
+            }
+        }
+    }
+
+    #[test]
+    fn the_added_operations_agree_with_scalar_arithmetic() {
+        dispatch(Check);
+        pulp::Scalar.call(Check);
+    }
 }

@@ -403,7 +403,8 @@ impl<S: Isa, const N: usize, const PLAIN: bool> Step<'_, S, N, PLAIN> {
             }
         }
         if boxed {
-            // A warm start can leave an atom at an infinite bound.
+            // Every atom may be at a bound, and after a warm start even at an infinite one.
+            failed = failed | !multiplier.abs().lt(isa.splat(1e120));
             for i in 0..count {
                 failed = failed | !x[i].abs().lt(isa.splat(1e120));
             }

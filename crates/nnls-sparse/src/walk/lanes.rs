@@ -26,8 +26,8 @@ pub(super) struct Search {
     near: Vec<usize>,
 }
 
-/// A bundle's rows: `|b|` times the rounding error; the best residual norm; its coefficients; then
-/// for each depth the squared residual, the residual and the coefficients.
+/// A bundle's rows: `|b|` times the rounding error; the best residual norm; its coefficients; `qᵀb`
+/// for each depth; then for each depth the squared residual, the residual and the coefficients.
 #[derive(Clone, Copy, Default)]
 struct Layout {
     rank: usize,
@@ -43,7 +43,7 @@ const BEST_X: usize = 2;
 impl Layout {
     #[inline(always)]
     fn level(self, depth: usize) -> usize {
-        BEST_X + self.atoms + depth * (1 + self.rank + self.k)
+        BEST_X + self.atoms + self.k + depth * (1 + self.rank + self.k)
     }
 }
 
@@ -124,7 +124,7 @@ impl Kernel for Follow<'_, '_> {
             path.copy_from_slice(resumed);
             for &node in &self.plan.nodes {
                 let own;
-                (own, values) = values.split_at(layout.rank + 2 * (node.depth + 1));
+                (own, values) = values.split_at(node.length(layout.rank));
                 path[node.depth] = node.atom;
                 lanes.visit(*layout, rows, node, own, &path[..=node.depth]);
             }
@@ -157,6 +157,21 @@ impl<S: Isa> Lanes<S> {
     }
 
     #[inline(always)]
+    fn back_substitute(self, triangle: &[f64], alongs: &[Row], x: &mut [Row]) {
+        let isa = self.isa;
+        for i in (0..alongs.len()).rev() {
+            for v in 0..V {
+                let mut sum = self.get(&alongs[i], v);
+                for j in i + 1..alongs.len() {
+                    sum = sum
+                        .sub_product(isa.splat(triangle[j * (j + 1) / 2 + i]), self.get(&x[j], v));
+                }
+                self.set(&mut x[i], v, sum / isa.splat(triangle[i * (i + 1) / 2 + i]));
+            }
+        }
+    }
+
+    #[inline(always)]
     fn visit(
         self,
         layout: Layout,
@@ -167,7 +182,8 @@ impl<S: Isa> Lanes<S> {
     ) {
         let (isa, zero, depth) = (self.isa, self.isa.splat(0.0), node.depth);
         let (q, rest) = values.split_at(layout.rank);
-        let (direction, distances) = rest.split_at(depth + 1);
+        let (direction, rest) = rest.split_at(depth + 1);
+        let (distances, triangle) = rest.split_at(depth + 1);
         let (head, levels) = rows.split_at_mut(layout.level(depth));
         let (parent, child) = levels.split_at_mut(1 + layout.rank + layout.k);
         let (parent_residual, parent_x) = parent[1..].split_at(layout.rank);
@@ -180,12 +196,23 @@ impl<S: Isa> Lanes<S> {
                 along[v] = along[v].add_product(isa.splat(q), self.get(row, v));
             }
         }
+        let alongs = &mut head[BEST_X + layout.atoms..][..=depth];
+        for v in 0..V {
+            self.set(&mut alongs[depth], v, along[v]);
+            self.set(&mut x[depth], v, along[v] * isa.splat(direction[depth]));
+        }
+        if node.is_fragile {
+            self.back_substitute(triangle, alongs, x);
+        }
         // A coefficient counts as positive if the fit would lose more than rounding without it.
         let mut least = along;
         for i in 0..depth {
             for v in 0..V {
-                let value =
-                    self.get(&parent_x[i], v).add_product(along[v], isa.splat(direction[i]));
+                let value = if node.is_fragile {
+                    self.get(&x[i], v)
+                } else {
+                    self.get(&parent_x[i], v).add_product(along[v], isa.splat(direction[i]))
+                };
                 least[v] = least[v].min(value * isa.splat(distances[i]));
                 self.set(&mut x[i], v, value);
             }
@@ -214,7 +241,6 @@ impl<S: Isa> Lanes<S> {
         }
         for v in 0..V {
             self.set(&mut child_error[0], v, error[v]);
-            self.set(&mut x[depth], v, along[v] * isa.splat(direction[depth]));
         }
         if !promising {
             return;

@@ -4,12 +4,17 @@ use nnls_core::kernel::{Isa, Kernel, Panel, dispatch, vector};
 
 use super::ROUNDING;
 
+/// Beyond this entry of the inverse Gram matrix, coefficients that are updated from the parent's
+/// could leave a residual of over `1e-13 |b|`.
+const FRAGILE: f64 = 1e6;
+
 /// Consecutive supports. Those with dependent atoms are left out, with all that contain them.
 #[derive(Debug, Default)]
 pub(super) struct Plan {
     pub nodes: Vec<Node>,
     /// For each node: the unit vector `q` that it adds to its parent's span; how the coefficients
-    /// change per unit of `qᵀb`; and each atom's distance from the span of the others.
+    /// change per unit of `qᵀb`; each atom's distance from the span of the others; and if the node
+    /// is fragile, the columns of its triangular factor.
     pub values: Vec<f64>,
 }
 
@@ -20,12 +25,23 @@ pub(super) struct Node {
     /// The size of the parent.
     pub depth: usize,
     pub has_children: bool,
+    /// So ill-conditioned that its coefficients must come from back substitution.
+    pub is_fragile: bool,
+}
+
+impl Node {
+    /// How many of the plan's values belong to this node.
+    #[inline(always)]
+    pub fn length(self, rank: usize) -> usize {
+        let size = self.depth + 1;
+        rank + 2 * size + if self.is_fragile { size * (size + 1) / 2 } else { 0 }
+    }
 }
 
 impl Plan {
     /// The most values that a node takes.
     pub fn node_length(rank: usize, k: usize) -> usize {
-        rank + 2 * k + 3
+        rank + 2 * k + k * (k + 1) / 2 + 3
     }
 }
 
@@ -40,7 +56,7 @@ pub(super) struct Planner<'a> {
     directions: Panel,
     /// The diagonal of the inverse Gram matrix of that node.
     inflation: Panel,
-    coordinates: Vec<f64>,
+    triangle: Panel,
     scratch: Vec<f64>,
 }
 
@@ -53,7 +69,7 @@ impl<'a> Planner<'a> {
             basis: Panel::zeros(atoms.nrows(), k),
             directions: Panel::zeros(k, k),
             inflation: Panel::zeros(k, k),
-            coordinates: vec![0.0; k],
+            triangle: Panel::zeros(k, k),
             scratch: vec![0.0; k],
         }
     }
@@ -77,7 +93,7 @@ impl<'a> Planner<'a> {
     ) -> Option<Node> {
         let stride = self.basis.stride();
         let (basis, rest) = self.basis.values_mut().split_at_mut(depth * stride);
-        let (q, coordinates) = (&mut rest[..stride], &mut self.coordinates[..depth]);
+        let (q, coordinates) = (&mut rest[..stride], &mut self.triangle.col_mut(depth)[..depth]);
         q.copy_from_slice(self.atoms.col(atom));
         vector::project_off(isa, basis, q, coordinates, &mut self.scratch);
         let distance = vector::dot(isa, q, q).sqrt();
@@ -106,8 +122,13 @@ impl<'a> Planner<'a> {
             self.inflation.col_mut(depth)[i] = inflation;
             plan.values.push(inflation.sqrt().recip());
         }
-        let node =
-            Node { atom, depth, has_children: depth + 1 < self.k && atom + 1 < self.atoms.ncols() };
+        self.triangle.col_mut(depth)[depth] = distance;
+        let is_fragile = self.inflation.col(depth)[..=depth].iter().any(|&value| value > FRAGILE);
+        if is_fragile {
+            (0..=depth).for_each(|i| plan.values.extend_from_slice(&self.triangle.col(i)[..=i]));
+        }
+        let has_children = depth + 1 < self.k && atom + 1 < self.atoms.ncols();
+        let node = Node { atom, depth, has_children, is_fragile };
         plan.nodes.push(node);
         Some(node)
     }

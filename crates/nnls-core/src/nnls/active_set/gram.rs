@@ -30,9 +30,9 @@ pub(super) struct GramSystem<'a, S> {
     /// The Newton step is `Mᵀ` times this. Entries before `settled` are zero.
     pull: &'a mut [f64],
     settled: usize,
-    /// `Aᵀb` less the gradient of the l1 penalty.
+    /// `Aᵀb`.
     target: &'a mut [f64],
-    /// `Gx - target` at the last gradient.
+    /// `Gx - Aᵀb` at the last gradient.
     gradient: &'a mut [f64],
     gathered: &'a mut [f64],
     solved: &'a mut [f64],
@@ -85,9 +85,8 @@ impl<'a, S: Isa> GramSystem<'a, S> {
     pub fn load(&mut self, products: &Correlations, column: usize) {
         let table = products.table();
         let products = table.values()[column..].iter().step_by(table.stride());
-        let linear = &self.limits.linear()[..self.atoms.len()];
-        for ((target, product), linear) in self.target.iter_mut().zip(products).zip(linear) {
-            *target = product - linear;
+        for (target, product) in self.target[..self.atoms.len()].iter_mut().zip(products) {
+            *target = *product;
         }
         self.energy = table.col(self.atoms.len())[column];
     }
@@ -98,8 +97,8 @@ impl<'a, S: Isa> GramSystem<'a, S> {
         let isa = self.isa;
         let mut sum = isa.splat(0.0);
         for at in (0..x.len()).step_by(S::WIDTH) {
-            let (x, linear) = (isa.load(x, at), isa.load(self.limits.linear(), at));
-            let slope = isa.load(self.gradient, at) - isa.load(self.target, at) - linear - linear;
+            let x = isa.load(x, at);
+            let slope = isa.load(self.gradient, at) - isa.load(self.target, at);
             sum = sum.add_product(x, slope.sub_product(isa.load(self.atoms.ridge(), at), x));
         }
         (self.energy + sum.sum(), self.energy.sqrt() + vector::sum_abs(isa, x))
@@ -171,7 +170,9 @@ impl<S: Isa> System<S> for GramSystem<'_, S> {
         }
         let gram = self.gram;
         vector::combine(isa, support.iter().map(|&atom| (x[atom], gram.col(atom))), self.gradient);
-        y.copy_from_slice(self.gradient);
+        for at in (0..y.len()).step_by(S::WIDTH) {
+            (isa.load(self.gradient, at) + isa.load(self.limits.linear(), at)).store(y, at);
+        }
         self.noise * (self.energy.sqrt() + support.iter().map(|&atom| x[atom].abs()).sum::<f64>())
     }
 

@@ -9,9 +9,9 @@ mod search;
 use self::gram::{GramStorage, GramSystem};
 use self::qr::{QrStorage, QrSystem};
 use self::search::{Ending, Search, SearchStorage};
-use super::is_far;
+use super::{gram_noise, is_far};
 use crate::Status;
-use crate::batch::{Atoms, Batch};
+use crate::batch::{Atoms, Batch, Limits};
 use crate::kernel::{Isa, Kernel, Panel, dispatch};
 
 #[derive(Clone, Copy)]
@@ -125,28 +125,38 @@ impl Kernel for ByGram<'_, '_> {
         // Ten times what a search takes that is not cycling on rounding errors.
         let patience = 30 * atoms.len().min(atoms.shape().0 + 8)
             + 100 * usize::from(batch.limits.boxed) * atoms.len();
-        let mut kept = 0;
+        let (mut kept, mut can_cancel) = (0, None);
         for index in 0..open.len() {
             let column = open[index];
             search.system.load(batch.products, column);
-            let status = match search.solve(&mut batch.solution.x, column, batch.warm, patience) {
-                Ending::Optimal => Status::Optimal,
+            let ending = search.solve(&mut batch.solution.x, column, batch.warm, patience);
+            let ((error, mass), margin) = (search.system.error_and_mass(search.x), search.margin());
+            let is_far = is_far(error, mass);
+            // A slope lost in the noise can still be worth much, along huge terms that cancel.
+            let is_blind = is_far
+                && margin < 2.0 * gram_noise(atoms.shape().0) * mass
+                && *can_cancel.get_or_insert_with(|| terms_can_cancel(gram, batch.limits));
+            let status = match ending {
+                Ending::Optimal if !is_blind => Status::Optimal,
                 Ending::Stopped(status) => status,
-                Ending::Unsettled | Ending::Untrusted | Ending::OutOfPatience => {
+                _ => {
                     open[kept] = column;
                     kept += 1;
                     continue;
                 }
             };
-            let (error, mass) = search.system.error_and_mass(search.x);
             (batch.solution.error[column], batch.solution.status[column]) = (error, status);
-            if status.is_early() || !is_far(error, mass) {
-                let doubt = search.system.doubt(mass, search.margin());
-                near.push(Attempt { column, mass, doubt });
+            if status.is_early() || !is_far {
+                near.push(Attempt { column, mass, doubt: search.system.doubt(mass, margin) });
             }
         }
         open.truncate(kept);
     }
+}
+
+/// Whether large coefficients can add up to a small `Ax`.
+fn terms_can_cancel(gram: &Panel, limits: &Limits) -> bool {
+    limits.lower().iter().chain(gram.values()).any(|&value| value < 0.0)
 }
 
 struct ByQr<'a, 'b> {

@@ -46,6 +46,7 @@ pub(super) struct Search<'a, S, F> {
     edges: &'a mut Vec<Edge>,
     /// The passive atom that keeps the sum fixed, while that constraint is in force.
     anchor: Option<usize>,
+    multiplier: f64,
     support: &'a mut Vec<usize>,
     /// Atoms waiting to be made passive by [`Self::rebuild`].
     members: &'a mut Vec<usize>,
@@ -67,7 +68,7 @@ impl<'a, S: Isa, F: System<S>> Search<'a, S, F> {
         edges.reserve(atoms.len().min(64));
         support.reserve(atoms.len().min(64));
         let [x, y, may_grow, may_shrink, scores, step] = vectors.cols_mut();
-        let (anchor, iterations) = (None, 0);
+        let (anchor, multiplier, iterations) = (None, 0.0, 0);
         Self {
             isa,
             system,
@@ -82,6 +83,7 @@ impl<'a, S: Isa, F: System<S>> Search<'a, S, F> {
             step,
             edges,
             anchor,
+            multiplier,
             support,
             members,
             iterations,
@@ -122,13 +124,23 @@ impl<'a, S: Isa, F: System<S>> Search<'a, S, F> {
         ending
     }
 
-    /// The least slope against which a held atom rests, after [`Self::solve`].
+    /// The least slope by which a constraint holds the point, after [`Self::solve`]. An edge's
+    /// slope is divided by its length, to which its noise is proportional.
+    #[inline(always)]
     pub fn margin(&self) -> f64 {
-        let margins = (0..self.atoms.len()).flat_map(|atom| {
-            let growing = (self.may_grow[atom] > 0.0).then_some(self.y[atom]);
-            growing.into_iter().chain((self.may_shrink[atom] > 0.0).then_some(-self.y[atom]))
-        });
-        margins.fold(f64::INFINITY, f64::min)
+        let (isa, zero, none) = (self.isa, self.isa.splat(0.0), self.isa.splat(f64::INFINITY));
+        let share = self.anchor.map(|anchor| self.atoms.shares()[anchor]);
+        let slack = share.filter(|_| self.limits.sum == Sum::AtMostOne);
+        let mut least = isa.splat(slack.map_or(f64::INFINITY, |share| -self.multiplier * share));
+        for at in (0..self.y.len()).step_by(S::WIDTH) {
+            let mut y = isa.load(self.y, at);
+            if let Some(share) = share {
+                y = y / (isa.splat(1.0) + isa.load(self.atoms.shares(), at) / isa.splat(share));
+            }
+            least = least.min(zero.lt(isa.load(self.may_grow, at)).select(y, none));
+            least = least.min(zero.lt(isa.load(self.may_shrink, at)).select(-y, none));
+        }
+        -(-least).largest()
     }
 
     #[inline(always)]
@@ -294,27 +306,38 @@ impl<'a, S: Isa, F: System<S>> Search<'a, S, F> {
     /// Recomputes the slopes, and returns their rounding error.
     #[inline(always)]
     fn refresh(&mut self) -> f64 {
+        if let Some(anchor) = self.anchor {
+            self.restore_sum(anchor);
+        }
         self.support.clear();
         if self.limits.boxed || self.limits.sum != Sum::Free {
             self.support.extend((0..self.atoms.len()).filter(|&atom| self.x[atom] != 0.0));
         } else {
             self.support.extend(self.edges.iter().map(|edge| edge.atom));
         }
-        let shares = self.atoms.shares();
-        if let Some(anchor) =
-            self.anchor.filter(|&anchor| !self.limits.boxed && self.x[anchor] > 0.0)
-        {
-            // Steps keep the sum only to rounding, which must not build up.
-            let others = self.support.iter().filter(|&&atom| atom != anchor);
-            let taken: f64 = others.map(|&atom| shares[atom] * self.x[atom]).sum();
-            self.x[anchor] = ((self.limits.total - taken) / shares[anchor]).max(0.0);
-        }
         let noise = self.system.gradient(self.x, self.support, self.edges, self.y);
         if let Some(anchor) = self.anchor {
-            let multiplier = self.y[anchor] / shares[anchor];
-            vector::combine(self.isa, [(-multiplier, shares)].into_iter(), self.y);
+            let shares = self.atoms.shares();
+            self.multiplier = self.y[anchor] / shares[anchor];
+            vector::combine(self.isa, [(-self.multiplier, shares)].into_iter(), self.y);
         }
         noise
+    }
+
+    /// Steps keep the sum only to their own rounding, which must not build up or outlive them.
+    #[inline(always)]
+    fn restore_sum(&mut self, anchor: usize) {
+        let shares = self.atoms.shares();
+        for index in 0..=self.edges.len() {
+            let excess = vector::dot(self.isa, self.x, shares) - self.limits.total;
+            let terms = self.x.iter().zip(shares).map(|(x, share)| x.abs() * share);
+            let size = if self.limits.boxed { terms.sum() } else { self.limits.total };
+            if excess.abs() <= 2.0 * f64::EPSILON * size && !(index == 0 && self.edges.is_empty()) {
+                return;
+            }
+            let atom = index.checked_sub(1).map_or(anchor, |position| self.edges[position].atom);
+            self.shift(atom, -excess / shares[atom]);
+        }
     }
 
     /// Scores each held atom by how far its slope exceeds the noise, and returns the best score.

@@ -1,0 +1,101 @@
+//! A time counts only with an answer that is right, and at least as good as the peer's.
+
+use conefit::faer::{Mat, MatRef};
+use conefit::nnls::{self, Fit, Sum};
+use conefit::separable::{Method, Vertices};
+use conefit::{Budget, Status};
+
+use crate::Result;
+use crate::data::Problem;
+use crate::rows::Task;
+
+/// Relative to each column's norm.
+const TOLERANCE: f64 = 1e-9;
+
+pub enum Answer {
+    Fit(Fit<f64>),
+    Vertices(Vertices),
+}
+
+/// What can be checked without a peer: constraints, residuals and optimality.
+pub fn alone(task: Task, problem: &Problem, answer: &Answer) -> Result<()> {
+    let (a, b) = (problem.a.view(), problem.b.view());
+    let fit = match answer {
+        Answer::Fit(fit) => fit,
+        Answer::Vertices(found) => {
+            return require(found.w.ncols() == a.ncols(), "vertices are missing");
+        }
+    };
+    require(fit.summary.status == Status::Optimal, "the status is not optimal")?;
+    require(fit.coefficients.iter().all(|&x| x >= 0.0), "a coefficient is negative")?;
+    let norms = residual_norms(a, b, fit.x());
+    require(
+        at_most(b, &norms, &fit.residual_norm) && at_most(b, &fit.residual_norm, &norms),
+        "a residual norm is wrong",
+    )?;
+    match task {
+        Task::Sparse(k) => {
+            require(
+                nnls::assess::nonzeros(fit.x()).iter().all(|&count| count <= k),
+                "too many nonzeros",
+            )?;
+            for support in
+                (0_u32..1 << a.ncols()).filter(|support| support.count_ones() as usize == k)
+            {
+                let some = Mat::from_fn(a.nrows(), a.ncols(), |i, j| {
+                    a[(i, j)] * f64::from(support >> j & 1)
+                });
+                let other =
+                    nnls::solve(some.as_ref(), b, &nnls::Settings::default(), &Budget::default())?;
+                require(at_most(b, &norms, &other.residual_norm), "another support is better")?;
+            }
+            Ok(())
+        }
+        _ => require(
+            is_stationary(a, b, fit.x(), matches!(task, Task::Nnls(Sum::One))),
+            "not optimal",
+        ),
+    }
+}
+
+/// `theirs` is the peer's coefficients, or its picks.
+pub fn beside(task: Task, problem: &Problem, answer: &Answer, theirs: &Mat<f64>) -> Result<()> {
+    let (a, b) = (problem.a.view(), problem.b.view());
+    match (task, answer) {
+        (Task::Nnls(_), Answer::Fit(fit)) => require(
+            at_most(b, &fit.residual_norm, &residual_norms(a, b, theirs.as_ref())),
+            "the peer is better",
+        ),
+        (Task::Extract(Method::Spa), Answer::Vertices(found)) => {
+            let picks = found.groups.iter().map(|group| group[0] as f64);
+            require(picks.eq(theirs.col(0).iter().copied()), "the picks differ from the peer's")
+        }
+        // The peer solves an easier problem, and only sets the scale of time.
+        _ => Ok(()),
+    }
+}
+
+fn is_stationary(a: MatRef<'_, f64>, b: MatRef<'_, f64>, x: MatRef<'_, f64>, summed: bool) -> bool {
+    let gradient = a.transpose() * (a * x - b);
+    (0..b.ncols()).all(|j| {
+        let least = gradient.col(j).iter().copied().fold(f64::INFINITY, f64::min);
+        let (multiplier, size) = (if summed { least } else { 0.0 }, TOLERANCE * b.col(j).norm_l2());
+        (!summed || (x.col(j).sum() - 1.0).abs() < 1e-13)
+            && (0..a.ncols()).all(|i| {
+                let (slope, slack) = (gradient[(i, j)] - multiplier, size * a.col(i).norm_l2());
+                slope >= -slack && (x[(i, j)] == 0.0 || slope <= slack)
+            })
+    })
+}
+
+fn residual_norms(a: MatRef<'_, f64>, b: MatRef<'_, f64>, x: MatRef<'_, f64>) -> Vec<f64> {
+    (a * x - b).col_iter().map(|column| column.norm_l2()).collect()
+}
+
+fn at_most(b: MatRef<'_, f64>, ours: &[f64], other: &[f64]) -> bool {
+    (0..b.ncols()).all(|j| ours[j] <= other[j] + TOLERANCE * b.col(j).norm_l2())
+}
+
+fn require(holds: bool, complaint: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(complaint.into()) }
+}

@@ -1,0 +1,132 @@
+//! Times whole problems beside their peers. Run it through `cargo xtask bench`.
+
+mod check;
+mod data;
+mod peer;
+mod rows;
+mod table;
+
+use std::error::Error;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use clap::Parser;
+use conefit::nnls::ThreadPoolBuilder;
+use conefit::{Budget, nnls, separable, sparse};
+
+use crate::check::Answer;
+use crate::data::{Problem, Sources};
+use crate::rows::{ROWS, Row, Task};
+use crate::table::Line;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// For us and for every peer.
+const THREADS: usize = 2;
+/// Turns that each side takes, so that a slow spell of the machine meets both.
+const TURNS: usize = 3;
+/// The least time and number of calls in a turn, after one call that is not timed.
+const TURN: (Duration, usize) = (Duration::from_millis(400), 3);
+
+#[derive(Parser)]
+struct Arguments {
+    /// Run only the rows whose names contain this.
+    #[arg(default_value = "")]
+    filter: String,
+    /// A Python that has the peers. Without it, only our own times are printed.
+    #[arg(long)]
+    python: Option<PathBuf>,
+    /// Rewrite these rows in docs/performance.md.
+    #[arg(long)]
+    write: bool,
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    let sources = Sources::find();
+    if !sources.is_public() {
+        println!("No public data (set CONEFIT_DATA): running seeded stand-ins of the same shapes.");
+    }
+    if arguments.python.is_none() {
+        println!("No Python with the peers: printing our own times only.");
+    }
+    if arguments.write && (arguments.python.is_none() || !sources.is_public()) {
+        return Err("--write needs the public data and the peers".into());
+    }
+    let rows: Vec<&Row> = ROWS.iter().filter(|row| row.name.contains(&arguments.filter)).collect();
+    if rows.is_empty() {
+        return Err(format!("no row's name contains {:?}", arguments.filter).into());
+    }
+    println!("{}", table::HEADER);
+    let mut lines = Vec::new();
+    for row in rows {
+        let line = measure(row, &(row.problem)(&sources)?, &arguments, sources.is_public())?;
+        println!("{line}");
+        lines.push(line);
+    }
+    if arguments.write { table::rewrite(&lines) } else { Ok(()) }
+}
+
+fn measure(
+    row: &'static Row,
+    problem: &Problem,
+    arguments: &Arguments,
+    is_public: bool,
+) -> Result<Line> {
+    let pool = ThreadPoolBuilder::new().num_threads(THREADS).build()?;
+    let budget =
+        Budget { threads: NonZeroUsize::new(THREADS), pool: Some(&pool), ..Budget::default() };
+    let answer = solve(row.task, problem, &budget)?;
+    check::alone(row.task, problem, &answer).map_err(|why| format!("{}: {why}", row.name))?;
+    let peer = arguments
+        .python
+        .as_deref()
+        .map(|python| peer::Session::new(python, problem))
+        .transpose()?;
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    for _ in 0..TURNS {
+        let (begun, before) = (Instant::now(), ours.len());
+        solve(row.task, problem, &budget)?;
+        while begun.elapsed() < TURN.0 || ours.len() < before + TURN.1 {
+            let start = Instant::now();
+            std::hint::black_box(solve(row.task, problem, &budget)?);
+            ours.push(start.elapsed().as_secs_f64());
+        }
+        if let Some(peer) = &peer {
+            theirs.extend(peer.time(row.peer.function)?);
+        }
+    }
+    if let Some(peer) = &peer {
+        check::beside(row.task, problem, &answer, &peer.answer()?)
+            .map_err(|why| format!("{}: {why}", row.name))?;
+    }
+    Ok(Line {
+        row,
+        rust: median(ours).unwrap_or(f64::NAN),
+        peer: median(theirs),
+        has_target: is_public,
+    })
+}
+
+/// The whole call as a user makes it, from arrays in memory.
+fn solve(task: Task, problem: &Problem, budget: &Budget<'_>) -> Result<Answer> {
+    let (a, b) = (problem.a.view(), problem.b.view());
+    Ok(match task {
+        Task::Nnls(sum) => {
+            Answer::Fit(nnls::solve(a, b, &nnls::Settings { sum, ..Default::default() }, budget)?)
+        }
+        Task::Sparse(k) => Answer::Fit(sparse::solve(a, b, &sparse::Settings::new(k), budget)?),
+        Task::Extract(method) => Answer::Vertices(separable::extract(
+            b,
+            a.ncols(),
+            &separable::Settings { method },
+            budget,
+        )?),
+    })
+}
+
+fn median(mut times: Vec<f64>) -> Option<f64> {
+    times.sort_by(f64::total_cmp);
+    times.get(times.len() / 2).copied()
+}

@@ -1,0 +1,79 @@
+//! The layer rule: which crate may depend on which. Tests may use more.
+
+use serde_json::Value;
+
+use crate::{Result, cargo};
+
+/// Each published crate with those directly below it. It may also use whatever they lead to.
+const BELOW: &[(&str, &[&str])] = &[
+    ("nnls-core", &[]),
+    ("nnls-sparse", &["nnls-core"]),
+    ("nmf-separable", &["nnls-sparse"]),
+    ("conefit-io", &["nnls-core"]),
+    ("conefit", &["nmf-separable", "conefit-io"]),
+    ("conefit-cli", &["conefit"]),
+];
+
+/// Outside libraries that would drag a file format or a terminal into a solver, with their owner.
+const OWNERS: &[(&str, &[&str])] = &[
+    ("conefit-io", &["flate2", "npyz", "png"]),
+    ("conefit-cli", &["clap", "indicatif", "signal-hook"]),
+];
+
+pub fn check() -> Result<()> {
+    let output = cargo().args(["metadata", "--no-deps", "--format-version", "1"]).output()?;
+    if !output.status.success() {
+        return Err(String::from_utf8_lossy(&output.stderr).into());
+    }
+    let metadata: Value = serde_json::from_slice(&output.stdout)?;
+    let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
+    for package in items(&metadata["packages"]) {
+        let name = package["name"].as_str().unwrap_or_default();
+        if !package["manifest_path"]
+            .as_str()
+            .is_some_and(|path| crate::root().join("crates").join(name).join("Cargo.toml") == *path)
+        {
+            continue;
+        }
+        for dependency in
+            items(&package["dependencies"]).iter().filter(|entry| entry["kind"] != "dev")
+        {
+            allow(
+                name,
+                dependency["name"].as_str().unwrap_or_default(),
+                dependency.get("path").is_some(),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn allow(name: &str, dependency: &str, is_ours: bool) -> Result<()> {
+    if !BELOW.iter().any(|layer| layer.0 == name) {
+        return Err(format!("{name} has no place in the layers of xtask/src/layers.rs").into());
+    }
+    let owner = OWNERS.iter().find(|owner| owner.1.contains(&dependency)).map(|owner| owner.0);
+    let allowed =
+        if is_ours { leads_to(name, dependency) } else { owner.is_none_or(|owner| owner == name) };
+    if allowed { Ok(()) } else { Err(format!("{name} must not depend on {dependency}").into()) }
+}
+
+fn leads_to(from: &str, to: &str) -> bool {
+    let mut below = BELOW.iter().filter(|layer| layer.0 == from).flat_map(|layer| layer.1);
+    below.any(|&next| next == to || leads_to(next, to))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::allow;
+
+    #[test]
+    fn only_downward_dependencies_are_allowed() {
+        assert!(allow("conefit-cli", "nnls-core", true).is_ok());
+        assert!(allow("nnls-core", "rayon", false).is_ok());
+        assert!(allow("nnls-core", "nnls-sparse", true).is_err());
+        assert!(allow("nmf-separable", "conefit-io", true).is_err());
+        assert!(allow("nnls-sparse", "clap", false).is_err());
+        assert!(allow("newcomer", "rayon", false).is_err());
+    }
+}

@@ -1,0 +1,94 @@
+//! The workspace's own commands.
+
+mod layers;
+mod python;
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use crate::python::Environment;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const USAGE: &str = "usage:
+  cargo xtask test                      formatting, lints, the layer rule and every test
+  cargo xtask bench [FILTER] [--write]  time the workloads whose names contain FILTER beside
+                                        their peers; --write updates docs/performance.md";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let outcome = match arguments.split_first() {
+        Some((command, [])) if command == "test" => test(),
+        Some((command, rest)) if command == "bench" => bench(rest),
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    if let Err(error) = &outcome {
+        eprintln!("error: {error}");
+    }
+    ExitCode::from(u8::from(outcome.is_err()))
+}
+
+fn test() -> Result<()> {
+    layers::check()?;
+    run(cargo().args(["fmt", "--all", "--check"]))?;
+    run(cargo().args([
+        "clippy",
+        "--workspace",
+        "--all-targets",
+        "--locked",
+        "--",
+        "-D",
+        "warnings",
+    ]))?;
+    run(cargo()
+        .args(["doc", "--workspace", "--no-deps", "--locked"])
+        .env("RUSTDOCFLAGS", "-D warnings"))?;
+    run(cargo().args(["test", "--workspace", "--locked"]))?;
+    let solvers = ["-p", "nnls-core", "-p", "nnls-sparse", "-p", "nmf-separable"];
+    run(cargo()
+        .args(["test", "--tests", "--locked", "--features", "nnls-core/test-avx2"])
+        .args(solvers))?;
+    let python = Environment::prepare("test", "xtask/requirements.txt")?;
+    run(python.module("ruff").args(["check", "."]))?;
+    run(python.module("ruff").args(["format", "--check", "."]))
+}
+
+fn bench(arguments: &[String]) -> Result<()> {
+    let mut command = cargo();
+    command.args(["run", "--release", "--package", "conefit-benches", "--"]).args(arguments);
+    match Environment::prepare("bench", "benches/requirements.txt") {
+        Ok(python) => drop(command.arg("--python").arg(python.interpreter())),
+        Err(error) => eprintln!("The peers could not be installed: {error}"),
+    }
+    run(&mut command)
+}
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace")
+}
+
+/// A command that runs at the root of the workspace.
+fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(root());
+    command
+}
+
+fn cargo() -> Command {
+    command(std::env::var_os("CARGO").unwrap_or("cargo".into()))
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let words = std::iter::once(command.get_program()).chain(command.get_args());
+    let line = words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ");
+    eprintln!("$ {line}");
+    match command.status() {
+        Ok(status) if status.success() => Ok(()),
+        Ok(status) => Err(format!("`{line}` ended with {status}").into()),
+        Err(error) => Err(format!("`{line}` could not start: {error}").into()),
+    }
+}
