@@ -29,10 +29,7 @@ pub fn check() -> Result<()> {
     let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
     for package in items(&metadata["packages"]) {
         let name = package["name"].as_str().unwrap_or_default();
-        if !package["manifest_path"]
-            .as_str()
-            .is_some_and(|path| crate::root().join("crates").join(name).join("Cargo.toml") == *path)
-        {
+        if package["publish"].as_array().is_some_and(Vec::is_empty) {
             continue;
         }
         for dependency in

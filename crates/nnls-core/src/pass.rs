@@ -19,6 +19,8 @@ const WIDEST_TILE: usize = 256;
 const GRAIN: usize = 1 << 19;
 /// Enough tasks to balance uneven columns on the machines that people have.
 const FEWEST_GROUPS: usize = 64;
+/// A thread that reads this many columns in a row loses little to starting the stream.
+const LONG_RUN: usize = 2048;
 /// Bounds the memory for partial results at any number of columns.
 const MOST_GROUPS: usize = 1024;
 
@@ -37,7 +39,7 @@ impl Tiling {
         let cached = (TILE_VALUES / rows.max(1)).clamp(1, WIDEST_TILE);
         let tile = task.min(cached);
         let tile = if tile < LANES { tile } else { tile / LANES * LANES };
-        let group = (GRAIN / work.max(1)).max(columns.div_ceil(MOST_GROUPS)).max(1);
+        let group = task.min(LONG_RUN).max(GRAIN / work.max(1)).max(columns.div_ceil(MOST_GROUPS));
         Self { columns, tile, group: (group / tile).max(1) * tile }
     }
 

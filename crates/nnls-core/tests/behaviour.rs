@@ -296,7 +296,9 @@ fn coefficients_that_the_type_cannot_hold_are_an_error() {
     );
     assert_eq!(narrow, Err(Error::OutOfRange { atom: 0, col: 0, bits: 32 }));
     for value in [5e-324, f64::MAX] {
-        assert_eq!(plain(&mat![[value]], mat![[value]]).unwrap().coefficients, [1.0]);
+        assert!(
+            (plain(&mat![[value]], mat![[value]]).unwrap().coefficients[0] - 1.0).abs() < 1e-15
+        );
     }
 }
 

@@ -9,8 +9,12 @@
 mod panel;
 mod product;
 mod simd;
+mod slab;
 pub mod vector;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 pub use panel::{Panel, padded};
 pub use product::{Correlations, residual_energy};
 pub use simd::{Isa, Kernel, LANES, Mask, Vector, dispatch};
+pub use slab::Slab;

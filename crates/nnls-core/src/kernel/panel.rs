@@ -23,7 +23,7 @@ pub struct Panel {
 impl Panel {
     /// A matrix of zeros, padding included.
     pub fn zeros(rows: usize, cols: usize) -> Self {
-        let storage = vec![0.0; padded(rows) * cols + LANES];
+        let storage = vec![0.0; padded(rows).saturating_mul(cols).saturating_add(LANES)];
         let offset = storage.as_ptr().align_offset(LANES * size_of::<f64>()).min(LANES);
         Self { storage, offset, rows, cols }
     }
@@ -54,7 +54,7 @@ impl Panel {
         if (rows, cols) == (self.rows, self.cols) {
             return;
         }
-        if self.offset + padded(rows) * cols > self.storage.len() {
+        if padded(rows).saturating_mul(cols) > self.storage.len() - self.offset {
             *self = Self::zeros(rows, cols);
         } else {
             (self.rows, self.cols) = (rows, cols);
@@ -91,6 +91,16 @@ impl Panel {
     pub fn values_mut(&mut self) -> &mut [f64] {
         let length = self.stride() * self.cols;
         &mut self.storage[self.offset..][..length]
+    }
+
+    #[inline(always)]
+    pub(super) fn as_ptr(&self) -> *const f64 {
+        self.storage.as_ptr().wrapping_add(self.offset)
+    }
+
+    #[inline(always)]
+    pub(super) fn as_mut_ptr(&mut self) -> *mut f64 {
+        self.storage.as_mut_ptr().wrapping_add(self.offset)
     }
 
     /// One column with its padding.

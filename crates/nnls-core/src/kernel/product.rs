@@ -15,6 +15,8 @@ use crate::{Real, Tile};
 
 /// From this many atoms and columns on, packing pays and faer's product is faster.
 const PACKED_FROM: (usize, usize) = (40, 16);
+/// Column-major data is fetched this many columns before it is needed.
+const AHEAD: isize = 7;
 /// Row-major data is read as this many streams at a time, few enough for the hardware to follow.
 const STREAMS: usize = 8;
 
@@ -111,14 +113,14 @@ macro_rules! for_atom_blocks {
         let mut first = 0;
         for block in (1..=$self.count.div_ceil($most).max(1)).rev() {
             let size = ($self.count - first).div_ceil(block);
-            for_atom_blocks!(@sizes $self, $most, size, first, $method($($argument),*), 0 1 2 3 4 5 6);
+            for_atom_blocks!(@sizes $self, $most, size, first, $method($($argument),*), 0 1 2 3 4 5);
             first += size;
         }
     }};
     (@sizes $self:ident, $most:expr, $size:ident, $first:ident, $method:ident $arguments:tt, $($n:literal)*) => {
         match $size {
             $($n if const { $n < $most + 1 } && $first == 0 => $self.$method::<S, $n, true>($first, $arguments),
-              $n if const { $n < $most + 1 && 2 * $n >= $most } => $self.$method::<S, $n, false>($first, $arguments),)*
+              $n if const { $n < $most + 1 && 2 * $n + 1 > $most } => $self.$method::<S, $n, false>($first, $arguments),)*
             _ => unreachable!("blocks are at least half full"),
         }
     };
@@ -149,7 +151,7 @@ impl<T: Real> Kernel for Correlate<'_, T> {
 
 /// With four vectors of data, this many atoms keep all sums in registers.
 const fn atoms_at_once<S: Isa>() -> usize {
-    if S::REGISTER_COUNT >= 32 { 6 } else { 2 }
+    if S::REGISTER_COUNT >= 32 { 5 } else { 2 }
 }
 
 impl<T: Real> Correlate<'_, T> {
@@ -167,7 +169,12 @@ impl<T: Real> Correlate<'_, T> {
         for k in 0..4 {
             sources[k] = self.data.ptr_at(0, (column + k).min(columns - 1));
         }
-        let ahead = 8 * self.data.col_stride();
+        // In the order of addresses, which four interleaved streams would hide from the hardware,
+        // and shared out among the blocks of atoms, so that memory never rests.
+        let share = self.share(first, N, 4 * rows);
+        let mut ahead =
+            sources[0].wrapping_offset(AHEAD * self.data.col_stride()).wrapping_add(share.start);
+        let pace = self.share(0, N, S::WIDTH * size_of::<T>()).end + 1;
         let mut sums = [[isa.splat(0.0); 4]; N];
         let mut energy = [isa.splat(0.0); 4];
         macro_rules! accumulate {
@@ -175,9 +182,10 @@ impl<T: Real> Correlate<'_, T> {
                 for k in 0..4 {
                     // SAFETY: the column has these rows, and the atoms are padded to whole vectors.
                     unsafe {
+                        prefetch(ahead);
+                        ahead = ahead.wrapping_byte_add(pace);
                         let b = isa.$read(sources[k].add($row) $(, $count)?);
                         if ENERGY {
-                            prefetch(sources[k].add($row).wrapping_offset(ahead));
                             energy[k] = energy[k].add_product(b, b);
                         }
                         for i in 0..N {
@@ -201,6 +209,17 @@ impl<T: Real> Correlate<'_, T> {
         }
         if ENERGY {
             self.put(last, column, isa.sum4(energy));
+        }
+    }
+
+    /// The part of `total` that falls to `size` atoms from `first` on.
+    #[inline(always)]
+    fn share(&self, first: usize, size: usize, total: usize) -> Range<usize> {
+        let each = total as f32 / self.count as f32;
+        if size == self.count {
+            0..total
+        } else {
+            (first as f32 * each) as usize..((first + size) as f32 * each + 0.01) as usize
         }
     }
 
@@ -246,7 +265,20 @@ impl<T: Real> Correlate<'_, T> {
         let (stride, width) = (self.atoms.stride(), self.table.stride());
         let atoms = self.atoms.values()[first * stride..][..N * stride].as_ptr();
         let left = self.data.ncols() - column;
-        let ahead = STREAMS as isize * self.data.row_stride();
+        // The next band, or after the last one the first band of the next tile.
+        let ahead = if band.end < self.data.nrows() {
+            STREAMS as isize * self.data.row_stride()
+        } else {
+            self.data.ncols() as isize - band.start as isize * self.data.row_stride()
+        };
+        let corner = self.data.ptr_at(band.start, column).wrapping_offset(ahead);
+        for row in self.share(first, N, STREAMS) {
+            for v in (0..V * S::WIDTH).step_by(64 / size_of::<T>()) {
+                prefetch(
+                    corner.wrapping_offset(row as isize * self.data.row_stride()).wrapping_add(v),
+                );
+            }
+        }
         let last = self.table.ncols() - 1;
         let table = self.table.values_mut()[column..].as_mut_ptr();
         let mut sums = [[isa.splat(0.0); V]; N];
@@ -265,7 +297,6 @@ impl<T: Real> Correlate<'_, T> {
                         isa.read_first(source, left)
                     };
                     if ENERGY {
-                        prefetch(source.wrapping_offset(ahead));
                         energy[v] = energy[v].add_product(b[v], b[v]);
                     }
                 }

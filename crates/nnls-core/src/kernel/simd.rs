@@ -134,68 +134,9 @@ impl Isa for pulp::Scalar {}
 #[cfg(target_arch = "aarch64")]
 impl Isa for pulp::aarch64::Neon {}
 
-#[cfg(target_arch = "x86_64")]
-mod x86 {
-    use pulp::cast;
-    use pulp::x86::{V3, V4};
-
-    use super::{Isa, Vector};
-
-    impl Isa for V3 {
-        #[inline(always)]
-        fn first_true(self, mask: Self::m64s) -> usize {
-            (self.avx._mm256_movemask_pd(cast(mask)) | 1 << 4).trailing_zeros() as usize
-        }
-
-        #[inline(always)]
-        unsafe fn widen(self, source: *const f32) -> Vector<Self> {
-            // SAFETY: the caller vouches for four values.
-            let narrow = unsafe { source.cast::<[f32; 4]>().read() };
-            Vector(self, cast(self.avx._mm256_cvtps_pd(cast(narrow))))
-        }
-
-        #[inline(always)]
-        fn sum4(self, [a, b, c, d]: [Vector<Self>; 4]) -> [f64; 4] {
-            let avx = self.avx;
-            let ab = avx._mm256_hadd_pd(cast(a.1), cast(b.1));
-            let cd = avx._mm256_hadd_pd(cast(c.1), cast(d.1));
-            let crossed = avx._mm256_permute2f128_pd::<0x21>(ab, cd);
-            cast(avx._mm256_add_pd(crossed, avx._mm256_blend_pd::<0b1100>(ab, cd)))
-        }
-    }
-
-    impl Isa for V4 {
-        // pulp's own counts the lanes of a bit mask from the wrong end.
-        #[inline(always)]
-        fn first_true(self, mask: Self::m64s) -> usize {
-            mask.0.trailing_zeros() as usize
-        }
-
-        #[inline(always)]
-        unsafe fn widen(self, source: *const f32) -> Vector<Self> {
-            // SAFETY: the caller vouches for eight values.
-            let narrow = unsafe { source.cast::<[f32; 8]>().read() };
-            Vector(self, cast(self.avx512f._mm512_cvtps_pd(cast(narrow))))
-        }
-
-        #[inline(always)]
-        fn sum4(self, [a, b, c, d]: [Vector<Self>; 4]) -> [f64; 4] {
-            let f = self.avx512f;
-            let (a, b, c, d) = (cast(a.1), cast(b.1), cast(c.1), cast(d.1));
-            let ab = f._mm512_add_pd(f._mm512_unpacklo_pd(a, b), f._mm512_unpackhi_pd(a, b));
-            let cd = f._mm512_add_pd(f._mm512_unpacklo_pd(c, d), f._mm512_unpackhi_pd(c, d));
-            let low = f._mm512_shuffle_f64x2::<0b01_00_01_00>(ab, cd);
-            let halves = f._mm512_add_pd(low, f._mm512_shuffle_f64x2::<0b11_10_11_10>(ab, cd));
-            let paired = f._mm512_shuffle_f64x2::<0b11_01_10_00>(halves, halves);
-            let high = f._mm512_extractf64x4_pd::<1>(paired);
-            cast(self.avx._mm256_add_pd(f._mm512_castpd512_pd256(paired), high))
-        }
-    }
-}
-
 /// One SIMD vector of `f64`.
 #[derive(Clone, Copy, Debug)]
-pub struct Vector<S: Isa>(S, S::f64s);
+pub struct Vector<S: Isa>(pub(super) S, pub(super) S::f64s);
 
 /// One truth value per lane. Comparisons with NaN are false.
 #[derive(Clone, Copy, Debug)]
@@ -324,8 +265,8 @@ pub(crate) fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch reads nothing and cannot fault, and every x86-64 has it.
     unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(address.cast());
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;

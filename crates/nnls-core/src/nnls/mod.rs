@@ -133,12 +133,15 @@ impl Nnls {
     }
 
     fn lanes(&self, gram: &Panel, columns: usize) -> Option<&Lanes> {
-        let wanted = match self.atoms.settings().method {
-            Method::Auto => Lanes::is_fastest(self.atoms.len(), columns),
-            Method::BlockPivoting => true,
-            Method::GramActiveSet | Method::QrActiveSet => false,
-        };
-        wanted.then(|| self.lanes.get_or_init(|| Lanes::new(&self.atoms, gram)).as_ref())?
+        let lanes = || self.lanes.get_or_init(|| Lanes::new(&self.atoms, gram)).as_ref();
+        let count = self.atoms.len();
+        match self.atoms.settings().method {
+            Method::Auto if Lanes::may_pay(count, columns) => {
+                lanes().filter(|lanes| lanes.is_fastest(count))
+            }
+            Method::BlockPivoting => lanes(),
+            _ => None,
+        }
     }
 
     /// Measures the near-exact fits, and reopens those that rounding may have spoilt.
