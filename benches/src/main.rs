@@ -24,10 +24,11 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// For us and for every peer.
 const THREADS: usize = 2;
-/// Turns that each side takes, so that a slow spell of the machine meets both.
-const TURNS: usize = 3;
+/// Turns that each side takes. Its best turn counts, so that a slow spell of the machine, or a
+/// process whose threads landed on one core, flatters neither.
+const TURNS: usize = 5;
 /// The least time and number of calls in a turn, after one call that is not timed.
-const TURN: (Duration, usize) = (Duration::from_millis(400), 3);
+const TURN: (Duration, usize) = (Duration::from_millis(250), 3);
 
 #[derive(Parser)]
 struct Arguments {
@@ -86,15 +87,16 @@ fn measure(
         .transpose()?;
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
     for _ in 0..TURNS {
-        let (begun, before) = (Instant::now(), ours.len());
+        let (begun, mut times) = (Instant::now(), Vec::new());
         solve(row.task, problem, &budget)?;
-        while begun.elapsed() < TURN.0 || ours.len() < before + TURN.1 {
+        while begun.elapsed() < TURN.0 || times.len() < TURN.1 {
             let start = Instant::now();
             std::hint::black_box(solve(row.task, problem, &budget)?);
-            ours.push(start.elapsed().as_secs_f64());
+            times.push(start.elapsed().as_secs_f64());
         }
+        ours.extend(median(times));
         if let Some(peer) = &peer {
-            theirs.extend(peer.time(row.peer.function)?);
+            theirs.extend(median(peer.time(row.peer.function)?));
         }
     }
     if let Some(peer) = &peer {
@@ -103,8 +105,8 @@ fn measure(
     }
     Ok(Line {
         row,
-        rust: median(ours).unwrap_or(f64::NAN),
-        peer: median(theirs),
+        rust: best(ours).unwrap_or(f64::NAN),
+        peer: best(theirs),
         has_target: is_public,
     })
 }
@@ -124,6 +126,10 @@ fn solve(task: Task, problem: &Problem, budget: &Budget<'_>) -> Result<Answer> {
             budget,
         )?),
     })
+}
+
+fn best(medians: Vec<f64>) -> Option<f64> {
+    medians.into_iter().reduce(f64::min)
 }
 
 fn median(mut times: Vec<f64>) -> Option<f64> {
