@@ -58,6 +58,22 @@ pub enum Error {
     #[error("{found} values do not fill an array of {}", dimensions(shape))]
     Length { shape: Vec<usize>, found: usize },
 
+    #[error("the array is {}, but must be {}", dimensions(found), dimensions(expected))]
+    Shape { found: Vec<usize>, expected: Vec<usize> },
+
+    #[error("the starts of {columns} sparse columns must rise from 0 to their {entries} entries")]
+    ColumnStarts { columns: usize, entries: usize },
+
+    #[error(
+        "the entry at row {row}, column {column} (counting from 0) is outside the {} x {} matrix",
+        shape.0,
+        shape.1
+    )]
+    Outside { row: usize, column: usize, shape: (usize, usize) },
+
+    #[error("a .{0} file cannot hold a sparse matrix")]
+    SparseInDenseFormat(Format),
+
     #[error("a 3-D array is always height x width x bands")]
     CubeLayout,
 

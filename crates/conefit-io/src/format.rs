@@ -36,7 +36,7 @@ pub struct Contents {
 ///
 /// # Errors
 /// If the file is missing, truncated, damaged or of another format, or if the variable is absent,
-/// ambiguous or not a real, dense array of 1 to 3 dimensions.
+/// ambiguous or not a real array of 1 to 3 dimensions.
 pub fn read(source: &Source) -> Result<Contents, FileError> {
     let (path, name) = (source.path.as_path(), source.variable.as_deref());
     let extension = path.extension().and_then(|extension| extension.to_str());
@@ -55,6 +55,9 @@ pub fn read(source: &Source) -> Result<Contents, FileError> {
 /// If the format cannot hold the data or the name, or the file cannot be written.
 pub fn write(path: &Path, format: Format, name: &str, data: &Dataset) -> Result<(), FileError> {
     write_whole(path, |writer| match format {
+        _ if data.sparse().is_some() && !format.holds_sparse() => {
+            Err(Error::SparseInDenseFormat(format))
+        }
         Format::Npy => npy::write(writer, data),
         Format::Mat => mat::write(writer, name, data),
     })
@@ -75,6 +78,14 @@ impl Format {
     /// The format with this extension, in either case.
     pub fn from_extension(extension: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|format| format.extension().eq_ignore_ascii_case(extension))
+    }
+
+    /// Whether its files can hold a sparse matrix. No writer makes one dense.
+    pub fn holds_sparse(self) -> bool {
+        match self {
+            Self::Npy => false,
+            Self::Mat => true,
+        }
     }
 
     /// Checks, before the values are computed, that one file can hold this many bytes of them.

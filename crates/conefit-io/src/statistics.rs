@@ -1,6 +1,6 @@
 //! Totals by which to tell that a file was read correctly.
 
-use nnls_core::Element;
+use nnls_core::{Columns, Element};
 
 use crate::Dataset;
 use crate::values::with_vector;
@@ -29,7 +29,19 @@ impl Dataset {
     pub fn statistics(&self) -> Statistics {
         let mut found = Statistics { missing: 0, infinite: 0, negative: 0, sum: 0.0, range: None };
         found.sum = with_vector!(self.values(), vector => tally(vector, &mut found));
+        let (features, samples) = self.shape();
+        if self.values().len() < features.saturating_mul(samples) {
+            // One zero stands for all that a sparse matrix leaves out.
+            tally(&[0.0], &mut found);
+        }
         found
+    }
+
+    /// The number of entries that are NaN, in each sample.
+    pub fn missing_per_sample(&self) -> Vec<usize> {
+        let mut missing = vec![0; self.shape().1];
+        self.for_each_stored(|_, sample, value| missing[sample] += usize::from(value.is_nan()));
+        missing
     }
 }
 

@@ -95,6 +95,10 @@ impl Values {
         with_vector!(self, vector => vector.len())
     }
 
+    pub(crate) fn truncate(&mut self, length: usize) {
+        with_vector!(self, vector => vector.truncate(length));
+    }
+
     /// Every value, converted to `T`.
     pub(crate) fn to_real<T: nnls_core::Real>(&self) -> Vec<T> {
         use nnls_core::Element;

@@ -47,6 +47,7 @@ struct Mat {
 
 const PLAIN: Mat = Mat { big: false, compressed: false };
 const PACKED: Mat = Mat { big: false, compressed: true };
+const SPARSE: u32 = 5;
 const DOUBLE: u32 = 6;
 
 impl Mat {
@@ -69,6 +70,19 @@ impl Mat {
     /// A variable whose values are stored as `uint32`.
     fn variable(self, name: &str, flags: u32, shape: &[u32], values: &[u32]) -> Vec<u8> {
         self.wrap(name, flags, shape, &self.element(6, &self.words(values)))
+    }
+
+    /// A 3 x 3 variable, given the element of its values.
+    fn sparse(
+        self,
+        name: &str,
+        flags: u32,
+        rows: &[u32],
+        starts: &[u32],
+        values: &[u8],
+    ) -> Vec<u8> {
+        let [rows, starts] = [rows, starts].map(|indices| self.element(5, &self.words(indices)));
+        self.wrap(name, flags, &[3, 3], &[&rows, &starts, values].concat())
     }
 
     fn wrap(self, name: &str, flags: u32, shape: &[u32], values: &[u8]) -> Vec<u8> {
@@ -167,6 +181,45 @@ fn mat_doubles_stored_as_integers_stay_small_in_every_encoding() {
 }
 
 #[test]
+fn sparse_mat_variables_are_read_in_every_encoding() {
+    for (big, compressed) in [(false, false), (false, true), (true, false), (true, true)] {
+        let mat = Mat { big, compressed };
+        let numbers = mat.element(6, &mat.words(&[7, 8, 9, 0]));
+        // MATLAB's own spelling of logical values: bytes, tagged as doubles.
+        let truths = mat.element(9, &[1, 1, 1]);
+        let file = mat.file(&[
+            mat.sparse("spare", SPARSE, &[0, 2, 1, 0], &[0, 2, 2, 3], &numbers),
+            mat.sparse("unsorted", SPARSE, &[2, 0, 1], &[0, 2, 2, 3], &numbers),
+            mat.sparse("logical", SPARSE | 0x200, &[0, 2, 1], &[0, 2, 2, 3], &truths),
+        ]);
+        for (name, [a, b, c]) in
+            [("spare", [7.0, 8.0, 9.0]), ("unsorted", [8.0, 7.0, 9.0]), ("logical", [1.0; 3])]
+        {
+            let data = read(&format!("a.mat:{name}"), &file).unwrap().data;
+            assert_eq!(samples(&data), [[a, 0.0, b], [0.0; 3], [0.0, c, 0.0]], "{name}");
+            assert_eq!(data.stored_entries(), Some(3));
+        }
+    }
+}
+
+#[test]
+fn sparse_mat_variables_with_bad_indices_are_refused() {
+    let values = PLAIN.element(6, &PLAIN.words(&[7, 8, 9]));
+    for (rows, starts, words) in [
+        (&[0, 3, 1][..], &[0, 2, 2, 3][..], "row 3, column 0"),
+        (&[0, 2, u32::MAX], &[0, 2, 2, 3], "outside the 3 x 3 matrix"),
+        (&[0, 2, 1], &[0, 2, 1, 3], "must rise"),
+        (&[0, 2, 1], &[0, 2, 2, 4], "must rise"),
+        (&[0, 2, 1], &[1, 2, 2, 3], "must rise"),
+        (&[0, 2, 1], &[0, 3], "must rise"),
+        (&[0, 2, 1, 2], &[0, 2, 2, 4], "4 indices"),
+    ] {
+        let file = PLAIN.file(&[PLAIN.sparse("x", SPARSE, rows, starts, &values)]);
+        check_refused("a.mat", &file, words);
+    }
+}
+
+#[test]
 fn the_image_of_a_mat_file_follows_the_samples_into_rows() {
     let side = |name, side| PLAIN.variable(name, DOUBLE, &[1, 1], &[side]);
     let matrix = PLAIN.variable("x", DOUBLE, &[6, 2], &[0; 12]);
@@ -219,7 +272,11 @@ fn headers_that_claim_too_much_are_refused() {
 fn every_truncation_is_an_error_and_no_changed_byte_panics() {
     let mat = |mat: Mat| mat.file(&[mat.variable("x", DOUBLE, &[2, 3], &[1, 2, 3, 4, 5, 6])]);
     let array = npy("'<u2'", "False", "(2, 3)", &[1; 12]);
-    for (name, file) in [("a.npy", array), ("a.mat", mat(PLAIN)), ("a.mat", mat(PACKED))] {
+    let values = PLAIN.element(6, &PLAIN.words(&[7, 8, 9]));
+    let sparse = PLAIN.file(&[PLAIN.sparse("x", SPARSE, &[0, 2, 1], &[0, 2, 2, 3], &values)]);
+    for (name, file) in
+        [("a.npy", array), ("a.mat", mat(PLAIN)), ("a.mat", mat(PACKED)), ("a.mat", sparse)]
+    {
         assert!(read(name, &file).is_ok());
         for at in 0..file.len() {
             assert!(read(name, &file[..at]).is_err(), "{name} cut to {at} bytes");
@@ -227,7 +284,9 @@ fn every_truncation_is_an_error_and_no_changed_byte_panics() {
                 let mut changed = file.clone();
                 changed[at] = byte;
                 if let Ok(Contents { data, .. }) = read(name, &changed) {
-                    assert!(samples(&data).concat().len() <= 6);
+                    assert!(
+                        data.stored_entries().unwrap_or_else(|| samples(&data).concat().len()) <= 6
+                    );
                 }
             }
         }

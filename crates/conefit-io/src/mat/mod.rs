@@ -2,7 +2,7 @@
 //!
 //! After a 128-byte header comes one element per variable, compressed or not. Every element is a
 //! type, a length and that many bytes. A variable's bytes are elements again: flags, dimensions,
-//! name and values.
+//! name and values. A sparse one has its row indices and column starts before the values.
 
 mod element;
 mod read;
@@ -22,11 +22,17 @@ const VERSION: u16 = 0x0100;
 /// The variables that give the height and the width of an image stored column by column.
 const IMAGE_SIDES: [&str; 2] = ["nRow", "nCol"];
 
+/// Flags of a variable, beside its class.
+const COMPLEX: u32 = 0x0800;
+const LOGICAL: u32 = 0x0200;
+
 /// Types of element.
 mod tag {
     pub const INT8: u32 = 1;
+    pub const UINT8: u32 = 2;
     pub const INT32: u32 = 5;
     pub const UINT32: u32 = 6;
+    pub const DOUBLE: u32 = 9;
     pub const MATRIX: u32 = 14;
     pub const COMPRESSED: u32 = 15;
     pub const UTF16: u32 = 17;

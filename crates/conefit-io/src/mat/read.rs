@@ -7,14 +7,12 @@ use std::path::Path;
 use flate2::bufread::ZlibDecoder;
 
 use super::element::{Elements, read_outer_tag};
-use super::{HEADER_BYTES, IMAGE_SIDES, NUMERIC, VERSION, class, tag};
+use super::{COMPLEX, HEADER_BYTES, IMAGE_SIDES, LOGICAL, NUMERIC, VERSION, class, tag};
 use crate::geometry::entries;
 use crate::raw::Endian;
 use crate::source::choose;
-use crate::{Contents, Dataset, Dtype, Error, Format, Image, Order, Values, Variable};
+use crate::{Contents, Dataset, Dtype, Error, Format, Image, Order, Variable};
 
-const COMPLEX: u32 = 0x0800;
-const LOGICAL: u32 = 0x0200;
 const HDF5_VERSION: u16 = 0x0200;
 /// Deflate codes at best 258 bytes in two bits.
 const GREATEST_INFLATION: u64 = 1032;
@@ -23,15 +21,11 @@ pub(crate) fn read(path: &Path, name: Option<&str>) -> Result<Contents, Error> {
     let mut file = MatFile::open(path)?;
     let (offsets, variables) = file.list()?;
     let chosen = choose(&variables, name)?;
-    let Variable { name, shape, .. } = &variables[chosen];
-    if shape.len() > 3 {
-        return Err(Error::Dimensions(shape.len()));
-    }
-    let data = Dataset::new(file.values(offsets[chosen])?, shape, Order::F)?;
+    let (name, data) = (&variables[chosen].name, file.array(offsets[chosen])?);
 
     let mut side = |name| {
         let at = variables.iter().rposition(|it| it.name == name && it.shape == [1, 1])?;
-        let side = file.values(offsets[at]).ok()?.to_real::<f64>()[0];
+        let side = file.array(offsets[at]).ok()?.feature(0)[0];
         (side >= 1.0 && side.fract() == 0.0).then_some(side as usize)
     };
     let [height, width] = IMAGE_SIDES.map(&mut side);
@@ -50,11 +44,19 @@ struct MatFile {
 /// A variable whose description has been read.
 struct Opened<'a> {
     variable: Variable,
-    /// The declared type, if the variable is real and dense.
-    dtype: Option<Dtype>,
+    /// `None` unless the variable holds real numbers.
+    storage: Option<Storage>,
     rest: Elements<'a>,
     /// Where the next variable starts.
     end: u64,
+}
+
+enum Storage {
+    /// With the declared type.
+    Dense(Dtype),
+    Sparse {
+        logical: bool,
+    },
 }
 
 impl MatFile {
@@ -101,20 +103,29 @@ impl MatFile {
         Ok((offsets, variables))
     }
 
-    fn values(&mut self, offset: u64) -> Result<Values, Error> {
-        let Opened { variable, dtype, rest, .. } = self.variable(offset)?;
-        let declared = dtype.ok_or_else(|| {
-            Error::Unsupported(format!("{variable} is not a dense array of real numbers"))
-        })?;
+    fn array(&mut self, offset: u64) -> Result<Dataset, Error> {
+        let Opened { variable, storage, rest, .. } = self.variable(offset)?;
+        let declared = match (storage, &variable.shape[..]) {
+            (_, shape @ [_, _, _, _, ..]) => return Err(Error::Dimensions(shape.len())),
+            (Some(Storage::Dense(declared)), _) => declared,
+            (Some(Storage::Sparse { logical }), &[rows, columns]) => {
+                return rest.sparse((rows, columns), logical);
+            }
+            _ => {
+                let reason = format!("{variable} is not an array of real numbers");
+                return Err(Error::Unsupported(reason));
+            }
+        };
         let count = entries(&variable.shape)
             .ok_or_else(|| Error::Damaged(format!("{variable} is larger than any file")))?;
         let values = rest.numbers(count)?;
         // The class decides whether results are in single precision, however it was stored.
-        Ok(match (declared == Dtype::F32, values.dtype() == Dtype::F32) {
+        let values = match (declared == Dtype::F32, values.dtype() == Dtype::F32) {
             (true, false) => values.to_real::<f32>().into(),
             (false, true) => values.to_real::<f64>().into(),
             _ => values,
-        })
+        };
+        Dataset::new(values, &variable.shape, Order::F)
     }
 
     fn variable(&mut self, offset: u64) -> Result<Opened<'_>, Error> {
@@ -146,25 +157,28 @@ impl MatFile {
         let shape = if flags & 0xff == class::OPAQUE { Vec::new() } else { rest.words()? };
         let shape = shape.into_iter().map(|side| side as usize).collect();
         let name = String::from_utf8_lossy(&rest.bytes()?).into_owned();
-        let (variable, dtype) = describe(name, shape, flags);
-        Ok(Opened { variable, dtype, rest, end })
+        let (variable, storage) = describe(name, shape, flags);
+        Ok(Opened { variable, storage, rest, end })
     }
 }
 
-fn describe(name: String, shape: Vec<usize>, flags: u32) -> (Variable, Option<Dtype>) {
+fn describe(name: String, shape: Vec<usize>, flags: u32) -> (Variable, Option<Storage>) {
     let (code, is_complex) = (flags & 0xff, flags & COMPLEX != 0);
+    let logical = flags & LOGICAL != 0;
     let dense = NUMERIC.iter().find(|numeric| numeric.class == code);
     let kind = match (dense, code) {
-        (Some(_), _) if flags & LOGICAL != 0 => "logical",
+        (Some(_), _) if logical => "logical",
         (Some(numeric), _) => numeric.class_name,
         (None, class::CELL) => "cell",
         (None, class::STRUCT) => "struct",
         (None, class::CHAR) => "char",
+        (None, class::SPARSE) if logical => "sparse logical",
         (None, class::SPARSE) => "sparse",
         (None, class::FUNCTION) => "function",
         (None, _) => "object",
     };
     let class = if is_complex { format!("complex {kind}") } else { kind.to_owned() };
-    let numeric = dense.is_some() || code == class::SPARSE;
-    (Variable { name, shape, class, numeric }, dense.filter(|_| !is_complex).map(|it| it.dtype))
+    let sparse = (code == class::SPARSE).then_some(Storage::Sparse { logical });
+    let storage = dense.map(|numeric| Storage::Dense(numeric.dtype)).or(sparse);
+    (Variable { name, shape, class, numeric: storage.is_some() }, storage.filter(|_| !is_complex))
 }

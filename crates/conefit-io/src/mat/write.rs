@@ -2,8 +2,9 @@
 
 use std::io::Write;
 
-use super::{HEADER_BYTES, IMAGE_SIDES, NUMERIC, VERSION, class, tag};
-use crate::{Dataset, Error, Format, Layout, Order, raw};
+use super::{HEADER_BYTES, IMAGE_SIDES, LOGICAL, NUMERIC, VERSION, class, tag};
+use crate::sparse::Pattern;
+use crate::{Dataset, Error, Format, Layout, Order, Values, raw};
 
 /// MATLAB's `namelengthmax`.
 const LONGEST_NAME: usize = 63;
@@ -19,7 +20,10 @@ pub(crate) fn write(writer: &mut dyn Write, name: &str, data: &Dataset) -> Resul
     write!(writer, "{:116}", "MATLAB 5.0 MAT-file, written by conefit")?;
     writer.write_all(&[0; HEADER_BYTES - 116 - 4])?;
     writer.write_all(bytemuck::cast_slice(&[VERSION, u16::from_be_bytes(*b"MI")]))?;
-    numbers(writer, name, data)?;
+    match data.sparse_array()? {
+        Some((pattern, values)) => sparse(writer, name, &data.array_shape(), &pattern, values),
+        None => numbers(writer, name, data),
+    }?;
 
     let doubles = |values: Vec<f64>| Dataset::new(values.clone(), &[values.len()], Order::F);
     // A cube shows its own geometry, and `nRow` and `nCol` cannot describe pixels row by row.
@@ -49,10 +53,40 @@ fn numbers(writer: &mut dyn Write, name: &str, data: &Dataset) -> Result<(), Err
         shape.push(1);
     }
     let bytes = data.values().len() * dtype.size();
-    begin_variable(writer, name, numeric.class, &shape, element_size(bytes))?;
+    begin_variable(writer, name, [numeric.class, 0], &shape, element_size(bytes))?;
     begin_element(writer, numeric.tag, bytes)?;
     raw::write(writer, data, Order::F)?;
     pad(writer, bytes)
+}
+
+/// Sparse variables are logical or double, and bytes that are all 0 or 1 count as logical.
+fn sparse(
+    writer: &mut dyn Write,
+    name: &str,
+    shape: &[usize],
+    pattern: &Pattern,
+    values: Values,
+) -> Result<(), Error> {
+    let doubles;
+    let (logical, kind, bytes) = match &values {
+        Values::U8(bytes) if bytes.iter().all(|&byte| byte <= 1) => {
+            (LOGICAL, tag::UINT8, &bytes[..])
+        }
+        _ => {
+            doubles = values.to_real::<f64>();
+            (0, tag::DOUBLE, bytemuck::cast_slice(&doubles))
+        }
+    };
+    let elements = [
+        (tag::INT32, bytemuck::cast_slice(pattern.rows())),
+        (tag::INT32, bytemuck::cast_slice(pattern.starts())),
+        (kind, bytes),
+    ];
+    // The second word is the room for entries, which MATLAB never has at zero.
+    let flags = [class::SPARSE | logical, values.len().max(1) as u32];
+    let size = elements.iter().map(|(_, bytes)| element_size(bytes.len())).sum();
+    begin_variable(writer, name, flags, shape, size)?;
+    elements.into_iter().try_for_each(|(kind, bytes)| element(writer, kind, bytes))
 }
 
 fn cell_of_texts(writer: &mut dyn Write, name: &str, texts: &[String]) -> Result<(), Error> {
@@ -60,10 +94,16 @@ fn cell_of_texts(writer: &mut dyn Write, name: &str, texts: &[String]) -> Result
     for text in texts {
         let units: Vec<u16> = text.encode_utf16().collect();
         let bytes = bytemuck::cast_slice(&units);
-        begin_variable(&mut cells, "", class::CHAR, &[1, units.len()], element_size(bytes.len()))?;
+        begin_variable(
+            &mut cells,
+            "",
+            [class::CHAR, 0],
+            &[1, units.len()],
+            element_size(bytes.len()),
+        )?;
         element(&mut cells, tag::UTF16, bytes)?;
     }
-    begin_variable(writer, name, class::CELL, &[texts.len(), 1], cells.len())?;
+    begin_variable(writer, name, [class::CELL, 0], &[texts.len(), 1], cells.len())?;
     Ok(writer.write_all(&cells)?)
 }
 
@@ -71,14 +111,14 @@ fn cell_of_texts(writer: &mut dyn Write, name: &str, texts: &[String]) -> Result
 fn begin_variable(
     writer: &mut dyn Write,
     name: &str,
-    class: u32,
+    flags: [u32; 2],
     shape: &[usize],
     rest: usize,
 ) -> Result<(), Error> {
     Format::Mat.check_size(shape.iter().copied().fold(rest, usize::max))?;
     let sides: Vec<i32> = shape.iter().map(|&side| side as i32).collect();
     let mut description = Vec::new();
-    element(&mut description, tag::UINT32, bytemuck::cast_slice(&[class, 0]))?;
+    element(&mut description, tag::UINT32, bytemuck::cast_slice(&flags))?;
     element(&mut description, tag::INT32, bytemuck::cast_slice(&sides))?;
     element(&mut description, tag::INT8, name.as_bytes())?;
     begin_element(writer, tag::MATRIX, description.len() + rest)?;
