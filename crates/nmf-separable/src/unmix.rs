@@ -1,14 +1,20 @@
 //! Extraction followed by abundances.
 
+use std::time::Duration;
+
 use faer::Mat;
 use nnls_core::{Budget, Columns, Fit, Real, Status, Watch};
 
 use crate::{Error, Method, Settings, Shortfall, Vertices};
 
+/// Components are of little use without abundances, which get this long even after a stop.
+const GRACE: Duration = Duration::from_millis(500);
+
 /// Factors `data ≈ W H`: [`extract`](crate::extract())s `rank` components, then solves for `H ≥ 0`.
 ///
 /// `T` is the precision of `W` and `H`; the data may be stored in any type. `H` is exact for that
-/// `W`, which is itself a heuristic. One `budget` covers both stages. A run that is stopped returns
+/// `W`, which is itself a heuristic. One `budget` covers both stages, but `H` gets at least half a
+/// second. A run that is stopped returns
 /// the best so far with its status, and only then can `W` have fewer than `rank` columns.
 ///
 /// # Errors
@@ -38,13 +44,12 @@ pub fn unmix<T: Real>(
     require_rank(&vertices, rank, data.shape().1)?;
     let w = round(&vertices.w)?;
     let stopped = watch.poll();
+    let mut budget = watch.remaining();
+    budget.time_limit = budget.time_limit.map(|left| left.max(GRACE));
+    budget.observer = budget.observer.filter(|_| stopped.is_none());
     let fit = match abundances {
-        Abundances::Nnls(settings) => {
-            nnls_core::solve(w.as_ref(), &data, settings, &watch.remaining())?
-        }
-        Abundances::Sparse(settings) => {
-            nnls_sparse::solve(w.as_ref(), &data, settings, &watch.remaining())?
-        }
+        Abundances::Nnls(settings) => nnls_core::solve(w.as_ref(), &data, settings, &budget)?,
+        Abundances::Sparse(settings) => nnls_sparse::solve(w.as_ref(), &data, settings, &budget)?,
     };
     let Vertices { groups, method, status, .. } = vertices;
     let mut status = status.max(fit.summary.status);

@@ -3,9 +3,10 @@
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatRef, Par};
 
+use crate::columns::Stored;
 use crate::kernel::{Isa, Kernel, Panel, dispatch, vector};
 use crate::pass::{self, Tiling};
-use crate::{Budget, Columns, Error, Input, Real, Watch, unit_scale};
+use crate::{Budget, Columns, Error, Input, Real, Tile, Watch, sparse, unit_scale};
 
 /// The cosine of the angle between each column of `b` and its fit `A x`.
 ///
@@ -15,20 +16,24 @@ use crate::{Budget, Columns, Error, Input, Real, Watch, unit_scale};
 /// # Errors
 /// If the shapes do not agree.
 pub fn cosines<T: Real>(
-    a: MatRef<'_, T>,
+    a: impl Columns,
     b: impl Columns,
     x: MatRef<'_, T>,
     budget: &Budget<'_>,
 ) -> Result<Vec<f64>, Error> {
-    let (rows, columns) = b.shape();
-    if rows != a.nrows() {
-        return Err(Error::RowMismatch { dictionary: a.nrows(), data: rows });
-    } else if x.shape() != (a.ncols(), columns) {
-        let (found, expected) = (x.shape(), (a.ncols(), columns));
+    let ((rows, columns), (height, count)) = (b.shape(), a.shape());
+    if rows != height {
+        return Err(Error::RowMismatch { dictionary: height, data: rows });
+    } else if x.shape() != (count, columns) {
+        let (found, expected) = (x.shape(), (count, columns));
         return Err(Error::Shape { input: Input::Coefficients, found, expected });
     }
-    let atoms = Panel::from_view(a);
-    let tiling = Tiling::new((rows, columns), rows * (a.ncols() + 8));
+    let mut buffers = (Vec::new(), Vec::new());
+    let atoms = match a.tile(0..count, &mut buffers.0) {
+        tile @ Tile(Stored::Sparse(_)) => tile,
+        tile => Tile(Stored::F64(tile.to_f64(&mut buffers.1))),
+    };
+    let tiling = Tiling::new((rows, columns), rows * (count + 8));
     let mut cosines = vec![0.0; columns];
     let groups = tiling.groups().zip(cosines.chunks_mut(tiling.group_width()));
     let workspace = <(Panel, Panel, Vec<f64>, Vec<f64>)>::default;
@@ -38,8 +43,26 @@ pub fn cosines<T: Real>(
             data.assign(b.tile(range.clone(), scratch));
             fit.reshape(rows, range.len());
             let x = x.tile(range, scratch).to_f64(converted);
-            matmul(fit.as_mut(), Accum::Replace, atoms.as_ref(), x, 1.0, Par::Seq);
+            if let Stored::Sparse(atoms) = atoms.0 {
+                for (column, x) in x.col_iter().enumerate() {
+                    fit.col_mut(column).fill(0.0);
+                    x.iter().enumerate().for_each(|(atom, &x)| {
+                        sparse::add_column(atoms, atom, x, fit.col_mut(column))
+                    });
+                }
+            } else {
+                matmul(
+                    fit.as_mut(),
+                    Accum::Replace,
+                    atoms.to_f64(&mut Vec::new()),
+                    x,
+                    1.0,
+                    Par::Seq,
+                );
+            }
             dispatch(Cosines { data, fit, out });
+            let unfitted = x.col_iter().map(|x| x.has_nan());
+            out.iter_mut().zip(unfitted).filter(|pair| pair.1).for_each(|pair| *pair.0 = f64::NAN);
         }
         Ok::<(), Error>(())
     })?;
@@ -77,14 +100,11 @@ impl Kernel for Cosines<'_> {
     fn run<S: Isa>(self, isa: S) {
         for (column, out) in self.out.iter_mut().enumerate() {
             let (data, fit) = (self.data.col_mut(column), self.fit.col_mut(column));
-            let is_fitted = !fit.first().is_some_and(|value| value.is_nan());
             for (data, fit) in data.iter_mut().zip(&mut *fit) {
                 (*data, *fit) = if data.is_nan() { (0.0, 0.0) } else { (*data, *fit) };
             }
             let sizes = (vector::max_abs(isa, data), vector::max_abs(isa, fit));
-            *out = if !is_fitted {
-                f64::NAN
-            } else if sizes.0 == 0.0 || sizes.1 == 0.0 {
+            *out = if sizes.0 == 0.0 || sizes.1 == 0.0 {
                 f64::from(sizes.0 == sizes.1)
             } else {
                 vector::scale(isa, data, unit_scale(sizes.0));

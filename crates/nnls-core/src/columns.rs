@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use faer::{Mat, MatRef};
 
+use crate::sparse::{self, SparseRef};
 use crate::{Element, Error, Input};
 
 /// A block of samples, one per column, in whatever type and layout it is stored.
@@ -16,9 +17,15 @@ pub trait Columns: Sync {
 
     /// Some consecutive columns, borrowed if possible and otherwise converted into `scratch`.
     fn tile<'a>(&'a self, columns: Range<usize>, scratch: &'a mut Vec<f64>) -> Tile<'a>;
+
+    /// How many entries are stored, if the block is sparse.
+    fn stored_entries(&self) -> Option<usize> {
+        None
+    }
 }
 
-/// A few columns in a form that the kernels read: floats, contiguous along rows or columns.
+/// A few columns in a form that the kernels read: floats, sparse or contiguous along rows or
+/// columns.
 #[derive(Clone, Copy, Debug)]
 pub struct Tile<'a>(pub(crate) Stored<'a>);
 
@@ -26,6 +33,7 @@ pub struct Tile<'a>(pub(crate) Stored<'a>);
 pub(crate) enum Stored<'a> {
     F32(MatRef<'a, f32>),
     F64(MatRef<'a, f64>),
+    Sparse(SparseRef<'a>),
 }
 
 impl<'a> Tile<'a> {
@@ -47,6 +55,7 @@ impl<'a> Tile<'a> {
         match self.0 {
             Stored::F32(matrix) => matrix.shape(),
             Stored::F64(matrix) => matrix.shape(),
+            Stored::Sparse(matrix) => (matrix.nrows(), matrix.ncols()),
         }
     }
 
@@ -58,6 +67,12 @@ impl<'a> Tile<'a> {
         match self.0 {
             Stored::F32(matrix) => convert(matrix, scratch),
             Stored::F64(matrix) => matrix,
+            Stored::Sparse(_) => {
+                let (rows, columns) = self.shape();
+                scratch.resize(rows * columns, 0.0);
+                self.copy_columns(scratch, rows);
+                MatRef::from_column_major_slice(scratch, rows, columns)
+            }
         }
     }
 
@@ -66,7 +81,22 @@ impl<'a> Tile<'a> {
         match self.0 {
             Stored::F32(matrix) => copy_column(matrix, column, out),
             Stored::F64(matrix) => copy_column(matrix, column, out),
+            Stored::Sparse(matrix) => {
+                out[..matrix.nrows()].fill(0.0);
+                sparse::add_column(matrix, column, 1.0, out);
+            }
         }
+    }
+
+    /// Copies every column into `out`, `stride` apart.
+    pub(crate) fn copy_columns(self, out: &mut [f64], stride: usize) {
+        let done = match self.0 {
+            Stored::F32(matrix) => transpose_bands(matrix, out, stride),
+            Stored::F64(matrix) => transpose_bands(matrix, out, stride),
+            Stored::Sparse(_) => 0,
+        };
+        (done..self.shape().1)
+            .for_each(|column| self.copy_column(column, &mut out[column * stride..]));
     }
 
     /// Checks every entry, for a tile of `input` that starts at column `first`.
@@ -79,6 +109,10 @@ impl<'a> Tile<'a> {
         let (rows, columns) = self.shape();
         let mut values = vec![0.0; rows];
         for column in 0..columns {
+            if matches!(self.0, Stored::Sparse(matrix) if matrix.val_of_col(column).iter().all(|value| value.is_finite()))
+            {
+                continue;
+            }
             self.copy_column(column, &mut values);
             if let Some(row) = values.iter().position(|value| !value.is_finite()) {
                 let (col, value) = (first + column, values[row]);
@@ -117,6 +151,10 @@ impl<C: Columns + ?Sized> Columns for &C {
     fn tile<'a>(&'a self, columns: Range<usize>, scratch: &'a mut Vec<f64>) -> Tile<'a> {
         (**self).tile(columns, scratch)
     }
+
+    fn stored_entries(&self) -> Option<usize> {
+        (**self).stored_entries()
+    }
 }
 
 /// Converts in the order of storage, so that the source is read as a stream.
@@ -135,6 +173,32 @@ fn convert<'s, E: Element>(matrix: MatRef<'_, E>, scratch: &'s mut Vec<f64>) -> 
     );
     let converted = MatRef::from_column_major_slice(scratch, rows, columns);
     if by_rows { converted.transpose() } else { converted }
+}
+
+/// Copies the leading columns of a row-major matrix in square blocks, which use whole cache lines
+/// on both sides. Returns how many columns that covered.
+fn transpose_bands<E: Element>(matrix: MatRef<'_, E>, out: &mut [f64], stride: usize) -> usize {
+    const BLOCK: usize = 8;
+    /// Columns whose current cache lines fit in the first-level cache together.
+    const BAND: usize = 128;
+    let Some(matrix) =
+        matrix.try_as_row_major().filter(|_| matrix.row_stride() != 1 && matrix.nrows() >= BLOCK)
+    else {
+        return 0;
+    };
+    let (rows, columns) = matrix.shape();
+    for band in (0..columns).step_by(BAND) {
+        for row in (0..rows).step_by(BLOCK).map(|row| row.min(rows - BLOCK)) {
+            let width = BAND.min(columns - band);
+            let sources: [&[E]; BLOCK] =
+                std::array::from_fn(|k| &matrix.row(row + k).as_slice()[band..][..width]);
+            for column in 0..width {
+                let values: [f64; BLOCK] = std::array::from_fn(|k| sources[k][column].to_f64());
+                out[(band + column) * stride + row..][..BLOCK].copy_from_slice(&values);
+            }
+        }
+    }
+    columns
 }
 
 #[inline(always)]

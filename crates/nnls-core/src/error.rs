@@ -39,6 +39,15 @@ pub enum Error {
     #[error("there are {found} {name} bounds, but the dictionary has {atoms} atoms")]
     BoundCount { name: &'static str, found: usize, atoms: usize },
 
+    #[error("the sparse matrix is malformed: {reason}")]
+    SparseStructure { reason: String },
+
+    #[error("the Gram matrix is not AᵀA for any A: {reason}")]
+    NotGram { reason: String },
+
+    #[error("no b has the products (and norm) given in column {col}, with this Gram matrix")]
+    Inconsistent { col: usize },
+
     #[error("no coefficients satisfy the constraints: {reason}")]
     Infeasible { reason: String },
 
@@ -57,6 +66,10 @@ pub enum Input {
     Dictionary,
     /// The samples, `B` or `X`.
     Data,
+    /// `AᵀA`.
+    Gram,
+    /// The norms of the samples.
+    Norms,
     /// The weights of the data's rows or entries.
     Weights,
     /// Earlier coefficients to start from.
@@ -72,6 +85,8 @@ impl fmt::Display for Input {
         formatter.write_str(match self {
             Self::Dictionary => "dictionary",
             Self::Data => "data",
+            Self::Gram => "Gram matrix",
+            Self::Norms => "row of norms",
             Self::Weights => "matrix of weights",
             Self::WarmStart => "warm start",
             Self::Coefficients => "coefficient matrix",

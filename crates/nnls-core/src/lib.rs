@@ -19,14 +19,16 @@ pub mod pass;
 mod samples;
 mod scalar;
 mod settings;
+mod sparse;
 
 pub use budget::{Budget, Observer, Progress, Status, Watch};
 pub use columns::{Columns, Tile};
 pub use error::{Error, Input};
 pub use faer;
 pub use fit::{Fit, Output, Summary};
-pub use nnls::{Dictionary, solve};
+pub use nnls::{Dictionary, GramDictionary, solve};
 pub use rayon::{ThreadPool, ThreadPoolBuilder};
 pub use samples::{AsSamples, Samples};
 pub use scalar::{Element, Real, unit_scale};
 pub use settings::{Bound, Method, Settings, Sum};
+pub use sparse::sparse_view;

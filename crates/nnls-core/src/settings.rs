@@ -30,6 +30,9 @@ pub enum Sum {
     One,
     /// They sum to at most 1.
     AtMostOne,
+    /// They sum to 1 together with a shade: an all-zero atom, without upper bound or penalty, whose
+    /// coefficient is one more row of the result.
+    OneWithShade,
 }
 
 /// Bounds on the coefficients, the same for every column.

@@ -189,6 +189,15 @@ fn the_textbook_case_has_its_known_coefficients() {
 }
 
 #[test]
+fn a_zero_atom_takes_up_the_sum_for_data_of_any_size() {
+    let a = Mat::from_fn(2, 3, |i, j| f64::from(i == j));
+    let b = Mat::from_fn(2, 40, |i, j| [3.0, 7.0][i] * 10_f64.powi(-7 * j as i32));
+    for method in METHODS {
+        solve_and_check(&a, &b, &Settings { sum: Sum::One, method, ..Settings::default() });
+    }
+}
+
+#[test]
 fn hundreds_of_atoms_satisfy_the_optimality_conditions() {
     for (kind, shape) in
         [(0, (300, 130, 40)), (1, (40, 250, 20)), (9, (90, 200, 3)), (1, (8, 2100, 2))]

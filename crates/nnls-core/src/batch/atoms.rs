@@ -3,11 +3,11 @@
 //! Atom `i` is multiplied by a power of two `sᵢ` that brings its norm near 1, and a batch of
 //! columns by a power of two `t`. Solvers then find `x̂ᵢ = xᵢ t / sᵢ`, and no digit is lost.
 
-use std::f64::consts::SQRT_2;
-
-use crate::kernel::{Isa, Kernel, Panel, dispatch, vector};
+use super::matrix::Matrix;
+use crate::kernel::Panel;
 use crate::scalar::{power_of, times_power};
-use crate::{Columns, Error, Input, Settings, Sum, unit_scale};
+use crate::sparse::SparseRef;
+use crate::{Columns, Error, Input, Settings, Sum};
 
 /// Squared norms in this range leave room for products with any accepted condition number.
 pub(super) const SAFE_ENERGY: std::ops::RangeInclusive<f64> = 1e-180..=1e180;
@@ -15,10 +15,13 @@ pub(super) const SAFE_ENERGY: std::ops::RangeInclusive<f64> = 1e-180..=1e180;
 /// A validated dictionary whose atoms have norms near 1, with the settings of the problem.
 #[derive(Clone, Debug)]
 pub struct Atoms {
-    panel: Panel,
+    matrix: Matrix,
     /// The four columns below, with one entry per atom.
     facts: Panel,
+    /// With a shade, the sum here is at most 1, and the shade is what is left.
     settings: Settings,
+    /// The shade's row of the result: one past the atoms, or that of a zero atom.
+    pub(super) shade: Option<usize>,
     /// A feasible point in the user's units; empty if that is zero.
     start: Vec<f64>,
     /// A point that sums to 1, if the sum is constrained and there is one.
@@ -57,36 +60,54 @@ impl Atoms {
             return Err(Error::Empty { input: Input::Dictionary, rows, cols });
         }
         settings.validate(cols)?;
-        let panel = Panel::from_tile(dictionary.tile(0..cols, &mut Vec::new()));
-        Self::from_panel(panel, settings, 1.0)
+        let has_shade = settings.sum == Sum::OneWithShade;
+        let sum = if has_shade { Sum::AtMostOne } else { settings.sum };
+        Self::scale(
+            Matrix::new(dictionary)?,
+            Settings { sum, ..settings.clone() },
+            has_shade.then_some(cols),
+            1.0,
+        )
     }
 
     /// The same dictionary with each row multiplied by `roots`, which carry `weight_scale`.
     pub(super) fn reweighted(&self, roots: &[f64], weight_scale: f64) -> Result<Self, Error> {
-        let mut panel = self.panel.clone();
-        for atom in 0..self.len() {
-            let power = -self.power(atom);
-            for (value, root) in panel.col_mut(atom).iter_mut().zip(roots) {
-                *value = times_power(*value, power) * root;
-            }
-        }
-        Self::from_panel(panel, &self.settings, weight_scale)
+        let mut matrix = self.matrix.clone();
+        (0..self.len()).for_each(|atom| matrix.weigh(atom, -self.power(atom), roots));
+        Self::scale(matrix, self.settings.clone(), self.shade, weight_scale)
     }
 
-    fn from_panel(mut panel: Panel, settings: &Settings, weight_scale: f64) -> Result<Self, Error> {
-        let count = panel.ncols();
+    fn scale(
+        mut matrix: Matrix,
+        mut settings: Settings,
+        mut shade: Option<usize>,
+        weight_scale: f64,
+    ) -> Result<Self, Error> {
+        let count = matrix.shape().1;
         let mut facts = Panel::zeros(count, 4);
-        let ridge_root = settings.l2.sqrt() * weight_scale;
-        if let Err(atom) = dispatch(Normalize { panel: &mut panel, facts: &mut facts, ridge_root })
-        {
-            let column =
-                crate::Tile::from_columns(&panel.col(atom)[..panel.nrows()], panel.nrows(), 1);
-            column.check_finite(Input::Dictionary, atom)?;
+        let [powers, inverse_norms, ridge, shares] = facts.cols_mut();
+        let is_finite = matrix.normalize(settings.l2.sqrt() * weight_scale, |atom, scaled| {
+            (powers[atom], inverse_norms[atom], ridge[atom]) =
+                (scaled.power.into(), scaled.inverse_norm, scaled.ridge);
+        });
+        if !is_finite {
+            matrix.as_tile().check_finite(Input::Dictionary, 0)?;
             let requirement = "small enough to be weighted without overflow";
             return Err(Error::Setting { name: "l2", value: settings.l2, requirement });
         }
+        // As a shade, a zero atom takes up the sum without drowning small data in its rounding.
+        let is_never_full = |atom| {
+            let upper = settings.upper.of(atom);
+            upper == f64::INFINITY
+                || upper >= 1.0 && (0..count).all(|other| settings.lower.of(other) >= 0.0)
+        };
+        if settings.sum == Sum::One
+            && let Some(atom) =
+                (0..count).find(|&atom| inverse_norms[atom] == 0.0 && is_never_full(atom))
+        {
+            (settings.sum, settings.l1, shade) = (Sum::AtMostOne, 0.0, Some(atom));
+        }
         // A zero atom counts as the smallest one, so that it can take up any part of a sum.
-        let [powers, inverse_norms, _, shares] = facts.cols_mut();
         let nonzero = (0..count).filter(|&atom| inverse_norms[atom] > 0.0);
         let largest = nonzero.map(|atom| powers[atom] as i32).max();
         let (is_null, largest) = (largest.is_none(), largest.unwrap_or(0));
@@ -96,28 +117,47 @@ impl Atoms {
             }
             shares[atom] = times_power(1.0, (powers[atom] as i32 - largest).max(-1022));
         }
-        let (start, vertex) = feasible_points(settings, &powers[..count])?;
+        let (start, vertex) = feasible_points(&settings, &powers[..count])?;
         let sizes =
             start.iter().zip(&*powers).map(|(x, &power)| times_power(x.abs(), -power as i32));
         let forced_magnitude = if is_null { 0.0 } else { sizes.fold(0.0, f64::max) };
         if forced_magnitude.is_finite() {
-            let settings = settings.clone();
-            Ok(Self { panel, facts, settings, start, vertex, weight_scale, forced_magnitude })
+            Ok(Self {
+                matrix,
+                facts,
+                settings,
+                shade,
+                start,
+                vertex,
+                weight_scale,
+                forced_magnitude,
+            })
         } else {
             Err(Error::Infeasible { reason: "the bounds times the dictionary overflow".into() })
         }
     }
 
-    /// The scaled atoms.
+    /// The scaled atoms. A large sparse dictionary has no columns here.
     #[inline(always)]
     pub fn panel(&self) -> &Panel {
-        &self.panel
+        &self.matrix.panel
+    }
+
+    /// The scaled atoms, if they are kept sparse.
+    pub(crate) fn sparse(&self) -> Option<SparseRef<'_>> {
+        self.matrix.sparse.as_deref().map(|matrix| matrix.as_ref())
+    }
+
+    /// The rows of the result: one per atom, and one for a shade.
+    #[inline(always)]
+    pub(crate) fn outputs(&self) -> usize {
+        self.len() + usize::from(self.shade == Some(self.len()))
     }
 
     /// The number of rows and of atoms.
     #[inline(always)]
     pub fn shape(&self) -> (usize, usize) {
-        (self.panel.nrows(), self.panel.ncols())
+        (self.matrix.panel.nrows(), self.len())
     }
 
     /// The settings of the problem.
@@ -127,7 +167,7 @@ impl Atoms {
 
     #[inline(always)]
     pub(crate) fn len(&self) -> usize {
-        self.panel.ncols()
+        self.facts.nrows()
     }
 
     /// The exponent of `sᵢ`, which for the tiniest atoms is beyond the range of a float.
@@ -250,44 +290,5 @@ fn feasible_points(settings: &Settings, powers: &[f64]) -> Result<(Vec<f64>, Vec
         let (name, side) = if deficit > 0.0 { ("upper", "below") } else { ("lower", "above") };
         let reason = format!("the {name} bounds sum to {}, which is {side} 1", 1.0 - deficit);
         Err(Error::Infeasible { reason })
-    }
-}
-
-/// Scales each atom, and leaves zeros for a zero atom. Fails at one that is not finite.
-struct Normalize<'a> {
-    panel: &'a mut Panel,
-    facts: &'a mut Panel,
-    ridge_root: f64,
-}
-
-impl Kernel for Normalize<'_> {
-    type Output = Result<(), usize>;
-
-    #[inline(always)]
-    fn run<S: Isa>(self, isa: S) -> Self::Output {
-        let [powers, inverse_norms, ridge, _] = self.facts.cols_mut();
-        for atom in 0..self.panel.ncols() {
-            let values = self.panel.col_mut(atom);
-            let mut energy = vector::dot(isa, values, values) + self.ridge_root.powi(2);
-            let mut scale = 1.0;
-            if !SAFE_ENERGY.contains(&energy) {
-                let largest = vector::max_abs(isa, values) + self.ridge_root;
-                if !largest.is_finite() {
-                    return Err(atom);
-                } else if largest == 0.0 {
-                    continue;
-                }
-                scale = unit_scale(largest);
-                vector::scale(isa, values, scale);
-                energy = vector::dot(isa, values, values) + (self.ridge_root * scale).powi(2);
-            }
-            let norm = energy.sqrt();
-            let factor = unit_scale(norm * SQRT_2);
-            powers[atom] = (power_of(scale) + power_of(factor)).into();
-            vector::scale(isa, values, factor);
-            inverse_norms[atom] = (norm * factor).recip();
-            ridge[atom] = (self.ridge_root * scale * factor).powi(2);
-        }
-        Ok(())
     }
 }

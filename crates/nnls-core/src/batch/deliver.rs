@@ -82,9 +82,12 @@ impl<T: Real> Kernel for Delivery<'_, '_, T> {
 
     #[inline(always)]
     fn run<S: Isa>(mut self, isa: S) -> Self::Output {
-        let (columns, count) = (self.solution.x.nrows(), self.atoms.len());
-        for atom in 0..count {
+        let (columns, count) = (self.solution.x.nrows(), self.atoms.outputs());
+        for atom in 0..self.atoms.len() {
             self.unscale(isa, atom)?;
+        }
+        if let Some(shade) = self.atoms.shade {
+            self.add_shade(shade);
         }
         let Solution { x, error, status, .. } = &mut *self.solution;
         let exponent = -(power_of(self.scale) + power_of(self.weight_scale));
@@ -140,6 +143,20 @@ impl<T: Real> Delivery<'_, '_, T> {
             Ok(())
         } else {
             self.unscale_with_care(atom)
+        }
+    }
+
+    /// The shade is what the others leave of 1, unless that is only the rounding of their sum.
+    fn add_shade(&mut self, shade: usize) {
+        let (x, count) = (&mut self.solution.x, self.atoms.len());
+        for column in 0..x.nrows() {
+            let values = (0..count).map(|atom| x.col(atom)[column]);
+            let (sum, size) = values.fold((0.0, 0.0), |(sum, size), x| (sum + x, size + x.abs()));
+            let before = if shade < count { x.col(shade)[column] } else { 0.0 };
+            let rest = if 1.0 - sum <= 2e-14 * size { 0.0 } else { 1.0 - sum };
+            x.col_mut(shade)[column] = before + rest;
+            self.tally.nonzeros += usize::from(before + rest != 0.0);
+            self.tally.nonzeros -= usize::from(before != 0.0);
         }
     }
 

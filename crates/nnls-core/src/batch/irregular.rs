@@ -66,7 +66,7 @@ impl<M: Solver> Sorter<M> {
         {
             let Key { fingerprint, weight_scale, scale } = keys[places[0]];
             if fingerprint == 0.0 {
-                leave_empty(places, job.solver.atoms().len(), output, tally);
+                leave_empty(places, job.solver.atoms().outputs(), output, tally);
                 continue;
             }
             let roots = &roots.col(places[0])[..rows];
@@ -88,7 +88,7 @@ impl<M: Solver> Sorter<M> {
             let (tile, places) =
                 if whole { (values.as_tile(), None) } else { (part.as_tile(), Some(places)) };
             let part = Part { solver, tile, places, scale, weight_scale, sharing };
-            engine.correlate(&part, job.watch);
+            engine.correlate(job, &part);
             engine.solve(job, &part, output, tally)?;
         }
         Ok(())

@@ -7,6 +7,7 @@
 mod atoms;
 mod deliver;
 mod irregular;
+mod matrix;
 
 use std::ops::Range;
 
@@ -16,9 +17,11 @@ use atoms::SAFE_ENERGY;
 use deliver::{Delivery, Tally};
 use irregular::Sorter;
 
+use crate::columns::Stored;
 use crate::kernel::{self, Correlations, Panel};
 use crate::pass::{self, Tiling};
-use crate::{Error, Input, Output, Real, Samples, Status, Summary, Tile, Watch};
+use crate::sparse;
+use crate::{Columns, Error, Input, Output, Real, Samples, Status, Summary, Tile, Watch};
 
 /// A difference of squares `|b|² - …` is trusted down to this share of the squares involved, where
 /// the residual norm still has nine digits. Smaller residuals are formed explicitly.
@@ -100,7 +103,17 @@ impl Solution {
                 }
             }
         }
-        kernel::residual_energy(atoms.panel(), tile, &self.x, columns, &mut self.error);
+        let Some(matrix) = atoms.sparse() else {
+            return kernel::residual_energy(atoms.panel(), tile, &self.x, columns, &mut self.error);
+        };
+        let mut residual = vec![0.0; matrix.nrows()];
+        for &column in columns {
+            tile.copy_column(column, &mut residual);
+            (0..atoms.len()).for_each(|atom| {
+                sparse::add_column(matrix, atom, -self.x.col(atom)[column], &mut residual)
+            });
+            self.error[column] = residual.iter().map(|value| value * value).sum();
+        }
     }
 
     /// The relative spacing of the numbers that the result is stored in.
@@ -131,20 +144,33 @@ pub fn solve_into<T: Real, M: Solver>(
     watch: &Watch<'_>,
 ) -> Result<Summary, Error> {
     let shape = samples.values.shape();
-    let atoms = solver.atoms().len();
-    samples.validate(solver.atoms().shape())?;
+    let atoms = solver.atoms().outputs();
+    samples.validate((solver.atoms().shape().0, atoms))?;
     output.validate(atoms, shape.1)?;
     if samples.weights.is_none() && shape.1 > 0 {
         solver.prepare(shape.1, watch);
     }
     watch.begin("solving", shape.1);
-    let tiling = Tiling::new(shape, solver.work()).in_steps_of(M::STEP);
+    // Wider tiles must not make the conversion of tall columns large.
+    let step = if shape.0 <= 1 << 14 { M::STEP } else { 1 };
+    let tiling =
+        Tiling::new((rows_per_column(samples.values), shape.1), solver.work()).in_steps_of(step);
+    let basis_rows = samples
+        .values
+        .stored_entries()
+        .map(|_| Panel::from_view(solver.basis().as_ref().transpose()));
     let groups = tiling.groups().zip(output.chunks(atoms, tiling.group_width()));
     let tallies = pass::run(watch, groups, Worker::<M>::default, |worker, (group, output)| {
         let mut tally = Tally::default();
         let outputs = output.chunks(atoms, tiling.tile_width());
         for (columns, mut output) in tiling.tiles(group).zip(outputs) {
-            let job = Job { solver, samples, columns: columns.clone(), watch };
+            let job = Job {
+                solver,
+                samples,
+                columns: columns.clone(),
+                basis_rows: basis_rows.as_ref(),
+                watch,
+            };
             worker.solve_tile(&job, &mut output, &mut tally)?;
             watch.advance(columns.len());
         }
@@ -153,11 +179,20 @@ pub fn solve_into<T: Real, M: Solver>(
     Ok(tallies.into_iter().fold(Tally::default(), Tally::merge).summary())
 }
 
+/// What a column counts for in the size of a tile. A sparse tile may have to be made dense, so it
+/// counts for no less than a sixteenth of that.
+fn rows_per_column(data: &dyn Columns) -> usize {
+    let (rows, columns) = data.shape();
+    data.stored_entries().map_or(rows, |entries| (2 * entries / columns.max(1)).max(rows / 16))
+}
+
 /// One tile's worth of work.
 struct Job<'a, M> {
     solver: &'a M,
     samples: Samples<'a>,
     columns: Range<usize>,
+    /// The transpose of the solver's basis, if the data is sparse.
+    basis_rows: Option<&'a Panel>,
     watch: &'a Watch<'a>,
 }
 
@@ -224,7 +259,7 @@ impl<M: Solver> Worker<M> {
                 weight_scale: 1.0,
                 sharing,
             };
-            self.engine.correlate(&part, job.watch);
+            self.engine.correlate(job, &part);
             if self.engine.is_clean(tile) {
                 return self.engine.solve(job, &part, output, tally);
             }
@@ -234,11 +269,16 @@ impl<M: Solver> Worker<M> {
 }
 
 impl<M: Solver> Engine<M> {
-    fn correlate(&mut self, part: &Part<'_, M>, watch: &Watch<'_>) {
-        self.stopped = watch.poll();
-        match self.stopped {
-            None => self.products.compute(part.solver.basis(), part.tile),
-            Some(_) => self.products.compute(&Panel::zeros(part.tile.shape().0, 0), part.tile),
+    fn correlate(&mut self, job: &Job<'_, M>, part: &Part<'_, M>) {
+        let rows = part.tile.shape().0;
+        self.stopped = job.watch.poll();
+        match (part.tile.0, job.basis_rows, self.stopped) {
+            (Stored::Sparse(data), Some(basis), None) => self.products.compute_sparse(basis, data),
+            (Stored::Sparse(data), _, Some(_)) => {
+                self.products.compute_sparse(&Panel::zeros(0, rows), data)
+            }
+            (_, _, None) => self.products.compute(part.solver.basis(), part.tile),
+            (_, _, Some(_)) => self.products.compute(&Panel::zeros(rows, 0), part.tile),
         }
     }
 
@@ -266,7 +306,7 @@ impl<M: Solver> Engine<M> {
     ) -> Result<(), Error> {
         let atoms = part.solver.atoms();
         self.limits.set(atoms, part.scale);
-        self.solution.reset::<T>(part.tile.shape().1, atoms.len());
+        self.solution.reset::<T>(part.tile.shape().1, atoms.outputs());
         if let Some(status) = self.stopped {
             self.give_up(part, status);
         } else {
@@ -311,7 +351,7 @@ impl<M: Solver> Engine<M> {
         let Some(start) = job.samples.warm_start else { return Ok(false) };
         let (settings, mut converted) = (job.solver.atoms().settings(), Vec::new());
         let start = start.tile(job.columns.clone(), &mut self.scratch).to_f64(&mut converted);
-        for row in 0..start.nrows() {
+        for row in 0..job.solver.atoms().len() {
             let inside = (settings.lower.of(row), settings.upper.of(row));
             for (column, guess) in
                 self.solution.x.col_mut(row)[..part.tile.shape().1].iter_mut().enumerate()

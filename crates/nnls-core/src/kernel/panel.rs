@@ -44,9 +44,7 @@ impl Panel {
     pub fn assign(&mut self, tile: Tile<'_>) {
         let (rows, cols) = tile.shape();
         self.reshape(rows, cols);
-        for col in 0..cols {
-            tile.copy_column(col, self.col_mut(col));
-        }
+        tile.copy_columns(self.values_mut(), padded(rows));
     }
 
     /// Takes a new shape, reusing the storage. If the shape changes, all entries become zero.

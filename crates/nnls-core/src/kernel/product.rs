@@ -11,6 +11,7 @@ use faer::{Accum, MatRef, Par};
 use super::simd::prefetch;
 use super::{Isa, Kernel, Panel, dispatch, vector};
 use crate::columns::Stored;
+use crate::sparse::{self, SparseRef};
 use crate::{Real, Tile};
 
 /// From this many atoms and columns on, packing pays and faer's product is faster.
@@ -50,7 +51,24 @@ impl Correlations {
         match tile.0 {
             Stored::F32(data) => dispatch(Correlate { atoms, count: direct, data, table }),
             Stored::F64(data) => dispatch(Correlate { atoms, count: direct, data, table }),
+            Stored::Sparse(_) => {
+                let mut scratch = Vec::new();
+                dispatch(Correlate {
+                    atoms,
+                    count: direct,
+                    data: tile.to_f64(&mut scratch),
+                    table,
+                });
+            }
         }
+    }
+
+    /// As [`compute`](Self::compute), in time proportional to the stored entries of a sparse tile.
+    /// Each column of `rows` is a row of the atoms.
+    pub(crate) fn compute_sparse(&mut self, rows: &Panel, data: SparseRef<'_>) {
+        self.table.reshape(data.ncols(), rows.nrows() + 1);
+        self.scratch.resize(rows.stride(), 0.0);
+        dispatch(CorrelateSparse { rows, data, sums: &mut self.scratch, table: &mut self.table });
     }
 
     /// The inner products of one atom with every column, padded with zeros.
@@ -91,10 +109,37 @@ pub fn residual_energy(
     out: &mut [f64],
 ) {
     assert_eq!(tile.shape(), (atoms.nrows(), x.nrows()));
-    assert_eq!(atoms.ncols(), x.ncols());
+    assert!(atoms.ncols() <= x.ncols());
     match tile.0 {
         Stored::F32(data) => dispatch(Residual { atoms, data, x, columns, out }),
-        Stored::F64(data) => dispatch(Residual { atoms, data, x, columns, out }),
+        _ => dispatch(Residual { atoms, data: tile.to_f64(&mut Vec::new()), x, columns, out }),
+    }
+}
+
+struct CorrelateSparse<'a> {
+    rows: &'a Panel,
+    data: SparseRef<'a>,
+    sums: &'a mut [f64],
+    table: &'a mut Panel,
+}
+
+impl Kernel for CorrelateSparse<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Isa>(self, isa: S) {
+        let Self { rows, data, sums, table } = self;
+        for column in 0..data.ncols() {
+            sums.fill(0.0);
+            vector::combine(
+                isa,
+                sparse::entries(data, column).map(|(row, value)| (value, rows.col(row))),
+                sums,
+            );
+            (0..rows.nrows()).for_each(|atom| table.col_mut(atom)[column] = sums[atom]);
+            table.col_mut(rows.nrows())[column] =
+                data.val_of_col(column).iter().map(|value| value * value).sum();
+        }
     }
 }
 

@@ -15,17 +15,30 @@ pub fn dot<S: Isa>(isa: S, a: &[f64], b: &[f64]) -> f64 {
 /// Sets `out[i]` to the inner product of `v` and the vector that starts at `vectors[i * stride]`.
 #[inline(always)]
 pub fn dots<S: Isa>(isa: S, vectors: &[f64], stride: usize, v: &[f64], out: &mut [f64]) {
+    dots_at(isa, vectors, |i| i * stride, v, out);
+}
+
+/// As [`dots`], for vectors that start at `start(i)`.
+#[inline(always)]
+pub fn dots_at<S: Isa>(
+    isa: S,
+    vectors: &[f64],
+    start: impl Fn(usize) -> usize,
+    v: &[f64],
+    out: &mut [f64],
+) {
     let Some(last) = out.len().checked_sub(1) else { return };
-    assert!(last * stride + v.len() <= vectors.len() && v.len().is_multiple_of(S::WIDTH));
+    assert!(v.len() <= vectors.len() && v.len().is_multiple_of(S::WIDTH));
     for (block, out) in out.chunks_mut(4).enumerate() {
         let mut starts = [0; 4];
         for k in 0..4 {
-            starts[k] = (4 * block + k).min(last) * stride;
+            starts[k] = start((4 * block + k).min(last));
+            assert!(starts[k] <= vectors.len() - v.len());
         }
         let mut sums = [isa.splat(0.0); 4];
         for (step, v) in v.chunks_exact(S::WIDTH).enumerate() {
             for k in 0..4 {
-                // SAFETY: the assertion covers `v.len()` values from every start.
+                // SAFETY: the assertions cover `v.len()` values from every start.
                 let a = unsafe { isa.read(vectors.as_ptr().add(starts[k] + step * S::WIDTH)) };
                 sums[k] = sums[k].add_product(a, isa.load(v, 0));
             }

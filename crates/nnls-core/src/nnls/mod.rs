@@ -1,8 +1,10 @@
 //! Nonnegative least squares: the entry points, and the choice of method for each column.
 
 mod active_set;
+mod from_gram;
 mod gram;
 mod lanes;
+mod large;
 mod pivoting;
 
 use std::marker::PhantomData;
@@ -11,12 +13,17 @@ use std::sync::OnceLock;
 use faer::MatRef;
 
 use self::active_set::{Attempt, Form};
+pub use self::from_gram::GramDictionary;
 use self::lanes::Lanes;
+use self::large::Large;
 use crate::batch::{self, Atoms, Batch, Solver, TRUSTED_SHARE};
 use crate::kernel::Panel;
-use crate::{AsSamples, Budget, Error, Fit, Method, Output, Real, Settings, Summary, Watch};
+use crate::{
+    AsSamples, Budget, Columns, Error, Fit, Method, Output, Real, Samples, Settings, Summary, Watch,
+};
 
-/// The Gram matrix of more atoms than this would take over 32 MB.
+/// The Gram matrix of more atoms than this would take over 32 MB. It is formed all the same
+/// if it is no larger than the dictionary.
 const MOST_GRAM_ATOMS: usize = 2048;
 /// A near-exact fit from the Gram matrix stands if it is provably this close, relative to `|b|`.
 const NEAR_TOLERANCE: f64 = 4e-13;
@@ -65,6 +72,14 @@ impl<T: Real> Dictionary<T> {
     /// # Errors
     /// If `a` is empty or not finite, or `settings` are invalid or infeasible.
     pub fn new(a: MatRef<'_, T>, settings: &Settings) -> Result<Self, Error> {
+        Self::from_columns(a, settings)
+    }
+
+    /// As [`new`](Self::new), from any stored type. A large sparse dictionary stays sparse.
+    ///
+    /// # Errors
+    /// As [`new`](Self::new).
+    pub fn from_columns(a: impl Columns, settings: &Settings) -> Result<Self, Error> {
         Ok(Self { nnls: Nnls::new(Atoms::new(&a, settings)?), precision: PhantomData })
     }
 
@@ -73,9 +88,12 @@ impl<T: Real> Dictionary<T> {
     /// # Errors
     /// As [`solve`].
     pub fn solve(&self, b: impl AsSamples, budget: &Budget<'_>) -> Result<Fit<T>, Error> {
-        let samples = b.as_samples();
-        let shape = (self.nnls.atoms.len(), samples.values.shape().1);
-        Fit::collect(shape, |output| self.solve_into(samples, output, budget))
+        self.solve_watched(b.as_samples(), &Watch::start(budget))
+    }
+
+    fn solve_watched(&self, samples: Samples<'_>, watch: &Watch<'_>) -> Result<Fit<T>, Error> {
+        let shape = (self.nnls.atoms.outputs(), samples.values.shape().1);
+        Fit::collect(shape, |output| batch::solve_into(&self.nnls, samples, output, watch))
     }
 
     /// Solves into the caller's storage. Other memory does not grow with the number of columns.
@@ -98,6 +116,7 @@ struct Nnls {
     gram: OnceLock<Panel>,
     /// `None` inside if the atoms are too nearly dependent.
     lanes: OnceLock<Option<Lanes>>,
+    large: Large,
 }
 
 #[derive(Default)]
@@ -113,16 +132,18 @@ struct Workspace {
 
 impl Nnls {
     fn new(atoms: Atoms) -> Self {
-        Self { atoms, gram: OnceLock::new(), lanes: OnceLock::new() }
+        Self { atoms, gram: OnceLock::new(), lanes: OnceLock::new(), large: Large::default() }
     }
 
     /// The Gram matrix, if it pays for this many columns. Without it each step reads all atoms.
     fn gram(&self, columns: usize, watch: &Watch<'_>) -> Option<&Panel> {
         let (rows, count) = self.atoms.shape();
         let wanted = match self.atoms.settings().method {
-            Method::Auto => count <= MOST_GRAM_ATOMS && count <= (2 * rows).saturating_mul(columns),
+            Method::Auto => {
+                count <= MOST_GRAM_ATOMS.max(rows) && count <= (2 * rows).saturating_mul(columns)
+            }
             Method::QrActiveSet => false,
-            Method::BlockPivoting | Method::GramActiveSet => count <= MOST_GRAM_ATOMS,
+            Method::BlockPivoting | Method::GramActiveSet => count <= MOST_GRAM_ATOMS.max(rows),
         };
         if wanted && self.gram.get().is_none() {
             // Built outside the cell: a thread of the pool must not block on work that it shares.
@@ -152,7 +173,7 @@ impl Nnls {
         measured.extend(near.iter().map(|attempt| attempt.column));
         batch.solution.measure(&self.atoms, batch.tile, measured);
         for Attempt { column, mass, doubt } in near.drain(..) {
-            let value = (batch.solution.error[column] + self.penalty(batch, column)).sqrt();
+            let value = (batch.solution.error[column] + penalty(&self.atoms, batch, column)).sqrt();
             let norm = batch.products.energy()[column].sqrt();
             let tolerance = (NEAR_TOLERANCE * norm).max(batch.solution.spacing() * mass);
             let certain = value <= tolerance || doubt <= tolerance * value;
@@ -160,18 +181,6 @@ impl Nnls {
                 open.push(column);
             }
         }
-    }
-
-    /// Twice the penalties of a column, on the scale of its squared residual.
-    fn penalty(&self, batch: &Batch<'_>, column: usize) -> f64 {
-        if !batch.limits.has_linear && self.atoms.settings().l2 == 0.0 {
-            return 0.0;
-        }
-        let terms = (0..self.atoms.len()).map(|atom| {
-            let x = batch.solution.x.col(atom)[column];
-            x * (2.0 * batch.limits.linear()[atom] + self.atoms.ridge()[atom] * x)
-        });
-        terms.sum()
     }
 }
 
@@ -192,15 +201,26 @@ impl Solver for Nnls {
     }
 
     fn prepare(&self, columns: usize, watch: &Watch<'_>) {
-        self.gram(columns, watch);
+        if !Large::is_fastest(&self.atoms, columns) {
+            self.gram(columns, watch);
+        }
     }
 
     fn solve(&self, mut batch: Batch<'_>, workspace: &mut Workspace) -> &'static str {
         let columns = batch.tile.shape().1;
+        let is_large = Large::is_fastest(&self.atoms, batch.sharing);
+        workspace.open.clear();
+        if is_large {
+            self.large.solve(&self.atoms, &mut batch, &mut workspace.open);
+            if workspace.open.is_empty() {
+                return "projected_newton";
+            }
+        }
         let gram = self.gram(batch.sharing, batch.watch);
         let mut method = "qr_active_set";
-        workspace.open.clear();
-        if let Some(lanes) = gram.and_then(|gram| self.lanes(gram, columns)) {
+        if is_large {
+            (method, batch.warm) = ("projected_newton", true);
+        } else if let Some(lanes) = gram.and_then(|gram| self.lanes(gram, columns)) {
             let Workspace { lanes: scratch, open, near, .. } = workspace;
             lanes.solve(&self.atoms, &mut batch, scratch, open, near);
             (method, batch.warm) = ("block_pivoting", true);
@@ -228,6 +248,18 @@ impl Solver for Nnls {
         }
         method
     }
+}
+
+/// Twice the penalties of a column, on the scale of its squared residual.
+fn penalty(atoms: &Atoms, batch: &Batch<'_>, column: usize) -> f64 {
+    if !batch.limits.has_linear && atoms.settings().l2 == 0.0 {
+        return 0.0;
+    }
+    let terms = (0..atoms.len()).map(|atom| {
+        let x = batch.solution.x.col(atom)[column];
+        x * (2.0 * batch.limits.linear()[atom] + atoms.ridge()[atom] * x)
+    });
+    terms.sum()
 }
 
 /// How far rounding moves an entry of `Gx - c`, relative to `|b| + |x|₁`, for atoms of `rows` rows.

@@ -47,9 +47,11 @@ impl Column<'_> {
         self.residual_norm(x).hypot(penalty.sqrt())
     }
 
-    /// `|b|`, and under `sum = 1` also the norm of the smallest atom that is not zero.
+    /// `|b|`, and under `sum = 1` also the norm of the smallest atom that can take the sum.
     pub fn size(self) -> f64 {
-        let norms = (0..self.a.ncols()).map(|j| self.norm(j)).filter(|&norm| norm > 0.0);
+        let is_boxed = self.settings.upper != Bound::All(f64::INFINITY);
+        let norms =
+            (0..self.a.ncols()).map(|j| self.norm(j)).filter(|&norm| norm > 0.0 || !is_boxed);
         let forced = norms.reduce(f64::min).filter(|_| self.settings.sum == Sum::One);
         self.b.norm_l2() + forced.unwrap_or(0.0)
     }

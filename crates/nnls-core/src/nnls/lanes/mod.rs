@@ -69,7 +69,14 @@ impl Lanes {
         let shift = f64::from(sum == Sum::One);
         let row =
             |i: usize| (0..count).map(move |j| gram.col(i)[j] + shift * shares[i] * shares[j]);
-        let gram: Vec<f64> = (0..count).flat_map(row).collect();
+        let mut gram: Vec<f64> = (0..count).flat_map(row).collect();
+        if !atoms.settings().is_boxed() {
+            // A zero atom stays at zero with any pivot.
+            gram.iter_mut()
+                .step_by(count + 1)
+                .filter(|pivot| **pivot == 0.0)
+                .for_each(|pivot| *pivot = 1.0);
+        }
         let inverse = invert(gram.clone(), count)?;
         let inflation = inverse.iter().step_by(count + 1).sum();
         (inflation <= MOST_INFLATION).then_some(Self { gram, inverse, inflation })
