@@ -9,6 +9,8 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use conefit::io::{Format, Image, Source};
 use conefit::nnls::{Settings, Sum};
 
+use crate::Failure;
+
 /// Nonnegative and sparse least squares and matrix factorization.
 #[derive(Parser)]
 #[command(name = "conefit", bin_name = "conefit", version)]
@@ -83,18 +85,63 @@ pub(crate) struct Nnls {
     /// The known components (atoms): a .npy or .mat file; FILE:NAME picks a variable
     #[arg(value_parser = source())]
     pub dictionary: Source,
-    /// The samples, likewise
+    /// The samples, likewise; NaN is a missing value
     #[arg(value_parser = source())]
     pub data: Source,
     /// Whether each atom is a column or a row [default: columns]
     #[arg(long, value_name = "SIDE")]
     pub atoms_in: Option<Side>,
+    /// Stop each sample after this many iterations, and keep its best result so far
+    #[arg(long, value_name = "N", conflicts_with = "k")]
+    pub max_iter: Option<usize>,
     #[command(flatten)]
     pub coefficients: Coefficients,
+    #[command(flatten)]
+    pub objective: Objective,
     #[command(flatten)]
     pub layout: DataLayout,
     #[command(flatten)]
     pub run: Run,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Bounds, penalties and weights")]
+pub(crate) struct Objective {
+    /// The least coefficient: a number, -inf, or a file with one value per atom [default: 0]
+    #[arg(long, value_name = "L", value_parser = bound(), allow_hyphen_values = true)]
+    #[arg(conflicts_with = "k")]
+    pub lower: Option<NumberOrFile>,
+    /// The greatest coefficient, likewise [default: inf]
+    #[arg(long, value_name = "U", value_parser = bound(), allow_hyphen_values = true)]
+    #[arg(conflicts_with = "k")]
+    pub upper: Option<NumberOrFile>,
+    /// Add A times the sum of the coefficients to half the squared error
+    #[arg(long, value_name = "A", value_parser = penalty, allow_negative_numbers = true)]
+    #[arg(conflicts_with = "k")]
+    pub l1: Option<f64>,
+    /// Add A times half the sum of their squares
+    #[arg(long, value_name = "A", value_parser = penalty, allow_negative_numbers = true)]
+    #[arg(conflicts_with = "k")]
+    pub l2: Option<f64>,
+    /// Add an all-zero atom, last, and make the coefficients sum to 1
+    #[arg(long, conflicts_with = "k")]
+    pub shade: bool,
+    /// Weights of the squared errors: one per value of a sample, or one per entry of the data
+    #[arg(long, value_name = "FILE", value_parser = source())]
+    pub weights: Option<Source>,
+    /// DICTIONARY is AᵀA and DATA is AᵀB
+    #[arg(long, conflicts_with_all = ["k", "weights"])]
+    pub gram: bool,
+    /// With --gram, the norm of each sample of B, so that the errors cover all of it
+    #[arg(long, value_name = "FILE", value_parser = source(), requires = "gram")]
+    #[arg(conflicts_with_all = ["k", "weights"])]
+    pub norms: Option<Source>,
+}
+
+#[derive(Clone)]
+pub(crate) enum NumberOrFile {
+    Number(f64),
+    File(Source),
 }
 
 #[derive(Args, Default)]
@@ -170,6 +217,35 @@ pub(crate) enum SumRule {
     Le,
 }
 
+impl Nnls {
+    /// Every file that the command reads.
+    pub(crate) fn files(&self) -> Vec<&Source> {
+        let Objective { lower, upper, weights, norms, .. } = &self.objective;
+        let bounds = lower.iter().chain(upper).filter_map(|bound| match bound {
+            NumberOrFile::Number(_) => None,
+            NumberOrFile::File(source) => Some(source),
+        });
+        [&self.dictionary, &self.data]
+            .into_iter()
+            .chain(bounds)
+            .chain(weights)
+            .chain(norms)
+            .collect()
+    }
+
+    /// The constraint that `--sum` and `--shade` ask for.
+    pub(crate) fn sum(&self) -> Result<Sum, Failure> {
+        match (self.objective.shade, self.coefficients.nnls_settings().sum) {
+            (false, sum) => Ok(sum),
+            (true, Sum::AtMostOne) => Err(Failure::Usage(
+                "--shade makes the coefficients sum to 1, so it cannot be used with --sum le"
+                    .into(),
+            )),
+            (true, _) => Ok(Sum::OneWithShade),
+        }
+    }
+}
+
 impl Coefficients {
     pub(crate) fn nnls_settings(&self) -> Settings {
         let sum = self.sum.map_or_else(Sum::default, |rule| match rule {
@@ -187,6 +263,22 @@ pub(crate) fn word(value: impl ValueEnum) -> Option<String> {
 
 fn source() -> impl TypedValueParser<Value = Source> {
     PathBufValueParser::new().map(Source::parse)
+}
+
+fn bound() -> impl TypedValueParser<Value = NumberOrFile> {
+    PathBufValueParser::new().try_map(|path| {
+        let text = path.to_string_lossy();
+        match text.parse::<f64>() {
+            Ok(number) if !number.is_nan() => Ok(NumberOrFile::Number(number)),
+            Err(_) if !text.starts_with('-') => Ok(NumberOrFile::File(Source::parse(&path))),
+            _ => Err("expected a number, such as 0.5 or -inf, or a file"),
+        }
+    })
+}
+
+fn penalty(text: &str) -> Result<f64, &'static str> {
+    let weight = text.parse().ok().filter(|weight| (0.0..f64::INFINITY).contains(weight));
+    weight.ok_or("expected a finite number that is not negative")
 }
 
 fn format() -> impl TypedValueParser<Value = Format> {

@@ -47,6 +47,8 @@ fn json(input: &Input, statistics: Statistics) -> String {
 fn text(input: &Input, statistics: Statistics) -> String {
     let Statistics { missing, infinite, negative, sum, range, .. } = statistics;
     let mut rows = vec![("data", input.to_string()), ("samples", arrangement(&input.data))];
+    let stored = input.data.stored_entries();
+    rows.extend(stored.map(|count| ("sparse", format!("{count} stored entries"))));
     rows.extend(range.map(|(least, greatest)| ("range", format!("{least:?} to {greatest:?}"))));
     rows.push(("sum", format!("{sum:?}")));
     rows.push(("entries", format!("{missing} missing, {infinite} infinite, {negative} negative")));

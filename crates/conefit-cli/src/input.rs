@@ -89,11 +89,15 @@ impl Input {
     pub(crate) fn explain(&self, role: Role, failure: Failure) -> Failure {
         match failure {
             Failure::Nnls(Error::NotFinite { input, row, col, value }) if input == role => {
-                let (name, place) = (&self.name, self.data.locate(row, col));
-                Failure::Refused(format!("{name} has {value} at {place} (counting from 0)"))
+                Failure::Refused(self.describe_entry(row, col, value))
             }
             failure => failure,
         }
+    }
+
+    pub(crate) fn describe_entry(&self, feature: usize, sample: usize, value: f64) -> String {
+        let (name, place) = (&self.name, self.data.locate(feature, sample));
+        format!("{name} has {value} at {place} (counting from 0)")
     }
 
     pub(crate) fn to_json(&self) -> Value {
@@ -105,6 +109,8 @@ impl Input {
             "format": source.map(|_| self.format.extension()),
             "shape": data.array_shape(),
             "dtype": data.dtype().to_string(),
+            "sparse": data.sparse().is_some(),
+            "stored_entries": data.stored_entries(),
             "layout": data.layout().name(),
             "features": features,
             "samples": samples,

@@ -4,14 +4,14 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use conefit::Budget;
 use conefit::io::{Format, Source};
-use conefit::{Budget, Columns};
 
 use crate::console::Meter;
 use crate::folder::{Folder, Replace};
 use crate::input::Input;
 use crate::interrupt::Interrupt;
-use crate::{Failure, args, results};
+use crate::{Failure, args};
 
 /// One run, from the claim on its folder to its saved results.
 pub(crate) struct Job<'a> {
@@ -47,15 +47,14 @@ impl<'a> Job<'a> {
         self.flags.format.unwrap_or(samples.format)
     }
 
-    /// Runs a solver for `atoms` coefficients of type `T` per sample, with the user's limits,
-    /// progress and Ctrl-C. It first checks that the results can be saved.
-    pub(crate) fn solve<T, R>(
+    /// Runs a solver with the user's limits, progress and Ctrl-C. It first checks that results
+    /// whose largest array has this many `bytes` can be saved.
+    pub(crate) fn solve<R>(
         &mut self,
         samples: &Input,
-        atoms: usize,
+        bytes: usize,
         solver: impl FnOnce(&Budget<'_>) -> Result<R, Failure>,
     ) -> Result<R, Failure> {
-        let bytes = results::largest_array::<T>(atoms, samples.data.shape());
         self.format(samples).check_size(bytes).map_err(|error| {
             Failure::Refused(format!("the results would not fit: {error}; use --format npy"))
         })?;

@@ -6,6 +6,7 @@
 mod args;
 mod console;
 mod demo;
+mod diagnostics;
 mod failure;
 mod folder;
 mod info;
@@ -13,6 +14,7 @@ mod input;
 mod interrupt;
 mod job;
 mod nnls;
+mod objective;
 mod results;
 mod unmix;
 

@@ -13,7 +13,7 @@ use crate::args::{self, Extraction};
 use crate::input::Input;
 use crate::interrupt::Interrupt;
 use crate::job::Job;
-use crate::results::{Notes, Results, object};
+use crate::results::{self, Notes, Results, object};
 
 /// An unmixing to be done, of data from a file or from `demo`.
 pub(crate) struct Task<'a> {
@@ -49,13 +49,15 @@ impl Task<'_> {
         Values: From<Vec<T>>,
     {
         let Self { samples, truth, rank, method, flags, mut notes } = self;
+        let constraints = flags.nnls_settings();
         let abundances = match flags.k {
             Some(k) => Abundances::Sparse(sparse::Settings::new(k.get())),
-            None => Abundances::Nnls(flags.nnls_settings()),
+            None => Abundances::Nnls(constraints.clone()),
         };
         // An impossible rank is the solver's to report, not a matter of file size.
         let (features, count) = samples.data.shape();
-        let found = job.solve::<T, _>(samples, rank.min(features).min(count), |budget| {
+        let bytes = results::largest_array::<T>(rank.min(features).min(count), (features, count));
+        let found = job.solve(samples, bytes, |budget| {
             let settings = Settings { method };
             Ok(separable::unmix::<T>(&samples.data, rank, &settings, &abundances, budget)?)
         })?;
@@ -65,14 +67,15 @@ impl Task<'_> {
         if let Some(truth) = truth {
             note_truth(&mut notes, truth, &separable::compare(&found.w, &truth.data)?);
         }
+        let values: Vec<T> = found.w.col_iter().flat_map(|it| it.iter().copied()).collect();
         let results = Results {
             samples,
-            components: found.w.as_ref(),
-            components_like: &samples.data,
+            components: Some(samples.data.components(values, found.w.ncols(), None)?),
             component_names: None,
             fit: found.fit,
             status: found.status,
             method: found.method.name(),
+            settings: &constraints,
             flags,
             notes,
         };

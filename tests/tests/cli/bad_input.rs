@@ -25,6 +25,9 @@ fn entries_that_are_not_finite_are_located_in_their_file() {
             ("unmix bad_b.npy --rank 2 -o new/folder", "bad_b", "row 1, column 4"),
             ("unmix b.npy --rank 2 --truth bad_a.npy", "bad_a", "row 2, column 1"),
         ] {
+            if value.is_nan() && line.starts_with("nnls a.npy") {
+                continue; // A missing value.
+            }
             sandbox.check_fails(line, 1, &format!("{file}.npy has {value} at {place}"));
         }
     }

@@ -2,7 +2,10 @@
 
 mod bad_input;
 mod folder;
+mod missing;
+mod objective;
 mod real_data;
 mod results;
 mod sandbox;
+mod sparse;
 mod streams;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use conefit::Columns;
 use conefit::faer::Mat;
-use conefit::io::{self, Source};
+use conefit::io::{self, Source, Sparse, Values};
 use serde_json::Value;
 
 use crate::sandbox::Sandbox;
@@ -92,5 +92,45 @@ fn public_files_have_the_values_that_scipy_reads() {
         let sum: f64 = terms.sum();
         assert_eq!(data.dtype().to_string(), dtype, "{name}");
         assert!((sum / expected - 1.0).abs() < 1e-9, "{name}: {sum}");
+    }
+}
+
+/// As above, with the number of stored entries, and for the samples in columns and in rows.
+#[test]
+fn public_sparse_files_have_the_entries_that_scipy_reads() {
+    let Some(folder) = public_data() else { return };
+    for (name, dtype, stored, expected) in [
+        ("counts/TDT2.mat:fea", "float64", 1_224_135, 5_172_013.0),
+        ("counts/classic.mat:X", "float64", 223_839, 914_045.0),
+        ("formats/mat_matjl/v6/sparse.mat:sparse_logical", "uint8", 5, 18.0),
+        ("formats/mat_matjl/v7/sparse.mat:sparse_random", "float64", 4, 35.0),
+        ("formats/mat_matjl/v7/sparse.mat:sparse_zeros", "float64", 0, 0.0),
+        ("formats/mat_scipy/logical_sparse.mat", "uint8", 5, 17.0),
+        ("formats/mat_scipy/testsparse_6.1_SOL2.mat", "uint8", 7, 65.0),
+        ("formats/mat_scipy/testsparsefloat_7.4_GLNX86.mat", "float64", 3, -10.0),
+    ] {
+        let data = io::read(&Source::parse(folder.join(name))).unwrap().data;
+        let height = data.shape().0;
+        assert_eq!(
+            (data.dtype().to_string().as_str(), data.stored_entries()),
+            (dtype, Some(stored))
+        );
+        for (data, steps) in
+            [(data.clone(), (1, height)), (data.with_samples_in_rows().unwrap(), (height, 1))]
+        {
+            let data = data.to_components::<f64>(None);
+            let Some(Sparse { starts, indices, values: Values::F64(values), .. }) = data.sparse()
+            else {
+                panic!("{name} is not sparse");
+            };
+            let mut sum = 0.0;
+            for (sample, ends) in starts.windows(2).enumerate() {
+                for entry in ends[0] as usize..ends[1] as usize {
+                    let at = indices[entry] as usize * steps.0 + sample * steps.1;
+                    sum += values[entry] * (at % 7) as f64;
+                }
+            }
+            assert_eq!(sum, expected, "{name}");
+        }
     }
 }

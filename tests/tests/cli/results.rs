@@ -23,7 +23,7 @@ fn diagnostics_and_fractions_describe_each_sample() {
     let summary = sandbox.json("nnls axes.npy point.npy --fractions");
     assert_eq!((&summary["status"], &summary["nonzeros"]), (&json!("optimal"), &json!(2)));
     assert!((summary["relative_error"].as_f64().unwrap() - 12.0 / 13.0).abs() < 1e-12);
-    let expected = mat![[12.0], [5.0 / 13.0], [2.0], [0.0], [0.0]];
+    let expected = mat![[12.0], [5.0 / 13.0], [2.0], [0.0], [0.0], [0.0]];
     check_close(sandbox.matrix("diagnostics.npy").as_ref(), expected.as_ref());
     check_close(sandbox.matrix("fractions.npy").as_ref(), mat![[3.0 / 7.0], [4.0 / 7.0]].as_ref());
 }
@@ -56,7 +56,8 @@ fn results_keep_the_format_and_the_orientation_of_the_data() {
         sandbox.succeed(&format!("{line} --samples rows --atoms-in rows --force"));
         check_close(sandbox.matrix("coefficients.mat").as_ref(), coefficients().transpose());
         check_close(sandbox.matrix("components.mat").as_ref(), components().transpose());
-        assert_eq!(sandbox.result("diagnostics.mat").array_shape(), [6, 5]);
+        let diagnostics = sandbox.matrix("diagnostics.mat");
+        check_close(diagnostics.subcols(1, 1), Mat::ones(6, 1).as_ref());
     }
 }
 

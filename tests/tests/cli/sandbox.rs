@@ -53,6 +53,19 @@ impl Sandbox {
         self.put_dataset(name, &Dataset::new(by_columns(matrix), &shape, Order::F).unwrap());
     }
 
+    pub fn put_vector(&self, name: &str, values: &[f64]) {
+        self.put_dataset(name, &Dataset::new(values.to_vec(), &[values.len()], Order::F).unwrap());
+    }
+
+    pub fn put_sparse(&self, name: &str, matrix: MatRef<'_, f64>) {
+        let height = matrix.nrows() as u32;
+        let entries = by_columns(matrix).into_iter().zip(0..).filter(|&(value, _)| value != 0.0);
+        let (rows, columns, values): (Vec<_>, Vec<_>, Vec<_>) =
+            entries.map(|(value, at)| (at % height, at / height, value)).collect();
+        let data = Dataset::from_triplets(matrix.shape(), &rows, &columns, values);
+        self.put_dataset(name, &data.unwrap());
+    }
+
     pub fn put_dataset(&self, name: &str, data: &Dataset) {
         let format = Format::from_extension(name.rsplit('.').next().unwrap()).unwrap();
         io::write(&self.path(name), format, "x", data).unwrap();
@@ -69,9 +82,19 @@ impl Sandbox {
 
     /// The width of a map, and the position of each pixel on the colour scale, row by row.
     pub fn map(&self, component: usize) -> (usize, Vec<u8>) {
+        self.decode_map(component, png::Transformations::IDENTITY)
+    }
+
+    pub fn map_opacity(&self, component: usize) -> Vec<u8> {
+        let (_, colours) = self.decode_map(component, png::Transformations::ALPHA);
+        colours.chunks(4).map(|colour| colour[3]).collect()
+    }
+
+    fn decode_map(&self, component: usize, how: png::Transformations) -> (usize, Vec<u8>) {
         let file = fs::read(self.path(&format!("conefit-out/maps/component_{component}.png")));
-        let mut reader =
-            png::Decoder::new(std::io::Cursor::new(file.unwrap())).read_info().unwrap();
+        let mut decoder = png::Decoder::new(std::io::Cursor::new(file.unwrap()));
+        decoder.set_transformations(how);
+        let mut reader = decoder.read_info().unwrap();
         let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
         (reader.next_frame(&mut pixels).unwrap().width as usize, pixels)
     }

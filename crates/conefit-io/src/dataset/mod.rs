@@ -332,22 +332,12 @@ impl Columns for Dataset {
 
     fn tile<'a>(&'a self, columns: Range<usize>, scratch: &'a mut Vec<f64>) -> Tile<'a> {
         with_vector!(&self.values, vector => match &self.pattern {
-            Some(pattern) => {
-                scratch.clear();
-                scratch.resize(self.features * columns.len(), 0.0);
-                for (j, c) in columns.clone().enumerate() {
-                    for e in pattern.view(vector).col_range(c) { scratch[j * self.features + pattern.rows()[e] as usize] = vector[e].to_f64(); }
-                }
-                Tile::from_columns(scratch, self.features, columns.len())
-            }
+            Some(pattern) => Tile::sparse(pattern.view(vector), columns, scratch),
             None => Tile::new(self.view(vector).subcols(columns.start, columns.len()), scratch),
         })
     }
-}
 
-impl Dataset {
-    /// The number of stored entries of a sparse matrix.
-    pub fn stored_entries(&self) -> Option<usize> {
+    fn stored_entries(&self) -> Option<usize> {
         self.pattern.as_ref().map(|_| self.values.len())
     }
 }
