@@ -28,7 +28,7 @@ pub(crate) enum Command {
     /// Find the pure components, and how much of each is in every sample
     Unmix(Unmix),
     /// Find the coefficients of known components in every sample
-    Nnls(Nnls),
+    Nnls(Box<Nnls>),
 }
 
 #[derive(Args)]
