@@ -1,10 +1,12 @@
 //! The layer rule: which crate may depend on which. Tests may use more.
 
+use std::path::Path;
+
 use serde_json::Value;
 
-use crate::{Result, cargo};
+use crate::{Result, cargo, root};
 
-/// Each published crate with those directly below it. It may also use whatever they lead to.
+/// Each crate under `crates/` with those directly below it. It may also use whatever they lead to.
 const BELOW: &[(&str, &[&str])] = &[
     ("nnls-core", &[]),
     ("nnls-sparse", &["nnls-core"]),
@@ -12,12 +14,14 @@ const BELOW: &[(&str, &[&str])] = &[
     ("conefit-io", &["nnls-core"]),
     ("conefit", &["nmf-separable", "conefit-io"]),
     ("conefit-cli", &["conefit"]),
+    ("conefit-py", &["conefit-cli"]),
 ];
 
-/// Outside libraries that would drag a file format or a terminal into a solver, with their owner.
+/// Outside libraries that would drag a file format, a terminal or Python into a solver, by owner.
 const OWNERS: &[(&str, &[&str])] = &[
     ("conefit-io", &["flate2", "npyz", "png"]),
     ("conefit-cli", &["clap", "indicatif", "signal-hook"]),
+    ("conefit-py", &["numpy", "pyo3"]),
 ];
 
 pub fn check() -> Result<()> {
@@ -29,7 +33,8 @@ pub fn check() -> Result<()> {
     let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
     for package in items(&metadata["packages"]) {
         let name = package["name"].as_str().unwrap_or_default();
-        if package["publish"].as_array().is_some_and(Vec::is_empty) {
+        let manifest = Path::new(package["manifest_path"].as_str().unwrap_or_default());
+        if !manifest.starts_with(root().join("crates")) {
             continue;
         }
         for dependency in
@@ -71,6 +76,7 @@ mod tests {
         assert!(allow("nnls-core", "nnls-sparse", true).is_err());
         assert!(allow("nmf-separable", "conefit-io", true).is_err());
         assert!(allow("nnls-sparse", "clap", false).is_err());
+        assert!(allow("conefit-cli", "pyo3", false).is_err());
         assert!(allow("newcomer", "rayon", false).is_err());
     }
 }

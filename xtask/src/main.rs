@@ -13,6 +13,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "usage:
   cargo xtask test                      formatting, lints, the layer rule and every test
+  cargo xtask test python               only those of the Python package
   cargo xtask bench [FILTER] [--write]  time the workloads whose names contain FILTER beside
                                         their peers; --write updates docs/performance.md";
 
@@ -20,6 +21,7 @@ fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match arguments.split_first() {
         Some((command, [])) if command == "test" => test(),
+        Some((command, [part])) if command == "test" && part == "python" => test_python(),
         Some((command, rest)) if command == "bench" => bench(rest),
         _ => {
             eprintln!("{USAGE}");
@@ -52,9 +54,23 @@ fn test() -> Result<()> {
     run(cargo()
         .args(["test", "--tests", "--locked", "--features", "nnls-core/test-avx2"])
         .args(solvers))?;
+    test_python()
+}
+
+/// Lints both halves of the Python package, and tests its wheel as installed.
+fn test_python() -> Result<()> {
     let python = Environment::prepare("test", "xtask/requirements.txt")?;
     run(python.module("ruff").args(["check", "."]))?;
-    run(python.module("ruff").args(["format", "--check", "."]))
+    run(python.module("ruff").args(["format", "--check", "."]))?;
+    run(&mut python.module("mypy"))?;
+    run(cargo()
+        .args(["clippy", "--package", "conefit-py", "--features", "python", "--locked"])
+        .args(["--", "-D", "warnings"])
+        .env("PYO3_PYTHON", python.interpreter()))?;
+    python.install_conefit("dev")?;
+    let settings = ["--mypy-config-file", "pyproject.toml"];
+    run(python.module("mypy.stubtest").arg("conefit._conefit").args(settings))?;
+    run(python.module("pytest").arg("--quiet"))
 }
 
 fn bench(arguments: &[String]) -> Result<()> {

@@ -30,6 +30,26 @@ impl Environment {
         Ok(environment)
     }
 
+    /// Builds the wheel with this Cargo profile and installs it. The environment must already have
+    /// maturin and the package's dependencies.
+    pub fn install_conefit(&self, profile: &str) -> Result<()> {
+        let wheels = self.folder.join("wheels");
+        if wheels.exists() {
+            std::fs::remove_dir_all(&wheels)?;
+        }
+        run(self
+            .module("maturin")
+            .args(["build", "--quiet", "--locked", "--profile", profile, "--out"])
+            .arg(&wheels)
+            .arg("--interpreter")
+            .arg(self.interpreter()))?;
+        let wheel = wheels.read_dir()?.next().ok_or("maturin built no wheel")??.path();
+        run(self
+            .module("pip")
+            .args(["install", "--quiet", "--no-deps", "--force-reinstall"])
+            .arg(wheel))
+    }
+
     pub fn interpreter(&self) -> PathBuf {
         self.folder.join(if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" })
     }

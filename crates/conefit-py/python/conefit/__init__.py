@@ -1,0 +1,64 @@
+"""Nonnegative and sparse least squares and matrix factorization.
+
+Functions take one sample per column: ``B ≈ A X`` when the dictionary is known, and ``X ≈ W H``
+when it is learned. Estimators, which need scikit-learn, take one sample per row.
+"""
+
+# Nothing imported here loads NumPy or SciPy, so the `conefit` command starts without them.
+import importlib
+from typing import TYPE_CHECKING
+
+from ._conefit import (
+    VERSION,
+    Dictionary,
+    compare,
+    extract,
+    make_scene,
+    nnls,
+    nnls_gram,
+    read,
+    sparse_nnls,
+    unmix,
+)
+from ._results.compare import Comparison, Matching
+from ._results.dataset import Dataset, Image
+from ._results.nnls import Fit
+from ._results.scene import Scene
+from ._results.separable import Extraction, Unmixing
+from ._run import ConvergenceWarning, Progress
+
+__version__ = VERSION
+
+# Without the estimators, so that `from conefit import *` needs no scikit-learn.
+__all__ = [
+    "Comparison",
+    "ConvergenceWarning",
+    "Dataset",
+    "Dictionary",
+    "Extraction",
+    "Fit",
+    "Image",
+    "Matching",
+    "Progress",
+    "Scene",
+    "Unmixing",
+    "compare",
+    "extract",
+    "make_scene",
+    "nnls",
+    "nnls_gram",
+    "read",
+    "sparse_nnls",
+    "unmix",
+]
+
+_ESTIMATORS = {"NNLSCoder": "coder"}
+
+if TYPE_CHECKING:
+    from ._estimators.coder import NNLSCoder as NNLSCoder
+else:
+
+    def __getattr__(name):
+        if name not in _ESTIMATORS:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"._estimators.{_ESTIMATORS[name]}", __name__), name)

@@ -1,0 +1,156 @@
+from collections.abc import Callable, Sequence
+from os import PathLike
+from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, final
+
+from numpy.typing import ArrayLike
+
+from ._results.compare import Comparison
+from ._results.dataset import Dataset
+from ._results.nnls import Fit
+from ._results.scene import Scene
+from ._results.separable import Extraction, Unmixing
+from ._run import Progress
+
+__all__ = [
+    "STATUSES",
+    "VERSION",
+    "Dictionary",
+    "compare",
+    "extract",
+    "main",
+    "make_scene",
+    "nnls",
+    "nnls_gram",
+    "read",
+    "sparse_nnls",
+    "unmix",
+]
+
+class _Sparse(Protocol):
+    def tocsc(self) -> Any: ...
+
+_Matrix: TypeAlias = ArrayLike | _Sparse | Dataset
+_Observer: TypeAlias = Callable[[Progress], object]
+_Sum: TypeAlias = Literal["eq", "le"]
+_Missing: TypeAlias = Literal["raise", "omit"]
+_Method: TypeAlias = Literal["auto", "block_pivoting", "gram_active_set", "qr_active_set"]
+_Extractor: TypeAlias = Literal["auto", "spa", "sspa"]
+_Aggregate: TypeAlias = Literal["median", "mean"]
+
+VERSION: str
+STATUSES: tuple[str, ...]
+
+def nnls(
+    A: _Matrix,
+    b: _Matrix,
+    maxiter: SupportsIndex | None = None,
+    *,
+    sum: _Sum | None = None,
+    shade: bool = False,
+    lower: ArrayLike | None = None,
+    upper: ArrayLike | None = None,
+    l1: float | None = None,
+    l2: float | None = None,
+    method: _Method | None = None,
+    weights: _Matrix | None = None,
+    missing: _Missing | None = None,
+    warm_start: _Matrix | None = None,
+    threads: SupportsIndex | None = None,
+    time_limit: float | None = None,
+    progress: _Observer | None = None,
+) -> Fit: ...
+def nnls_gram(
+    AtA: _Matrix,
+    Atb: _Matrix,
+    maxiter: SupportsIndex | None = None,
+    *,
+    norms: ArrayLike | None = None,
+    sum: _Sum | None = None,
+    shade: bool = False,
+    lower: ArrayLike | None = None,
+    upper: ArrayLike | None = None,
+    l1: float | None = None,
+    l2: float | None = None,
+    method: _Method | None = None,
+    threads: SupportsIndex | None = None,
+    time_limit: float | None = None,
+    progress: _Observer | None = None,
+) -> Fit: ...
+
+@final
+class Dictionary:
+    def __new__(
+        cls,
+        A: _Matrix,
+        *,
+        sum: _Sum | None = None,
+        shade: bool = False,
+        lower: ArrayLike | None = None,
+        upper: ArrayLike | None = None,
+        l1: float | None = None,
+        l2: float | None = None,
+        method: _Method | None = None,
+    ) -> Dictionary: ...
+    def solve(
+        self,
+        b: _Matrix,
+        maxiter: SupportsIndex | None = None,
+        *,
+        weights: _Matrix | None = None,
+        missing: _Missing | None = None,
+        warm_start: _Matrix | None = None,
+        threads: SupportsIndex | None = None,
+        time_limit: float | None = None,
+        progress: _Observer | None = None,
+    ) -> Fit: ...
+    def __getnewargs_ex__(self) -> tuple[tuple[Any], dict[str, Any]]: ...
+
+def sparse_nnls(
+    A: ArrayLike | Dataset,
+    b: _Matrix,
+    k: SupportsIndex,
+    *,
+    method: Literal["exact"] | None = None,
+    weights: _Matrix | None = None,
+    missing: _Missing | None = None,
+    threads: SupportsIndex | None = None,
+    time_limit: float | None = None,
+    progress: _Observer | None = None,
+) -> Fit: ...
+def extract(
+    X: _Matrix,
+    rank: SupportsIndex,
+    *,
+    method: _Extractor | None = None,
+    p: SupportsIndex | None = None,
+    aggregate: _Aggregate | None = None,
+    threads: SupportsIndex | None = None,
+    time_limit: float | None = None,
+    progress: _Observer | None = None,
+) -> Extraction: ...
+def unmix(
+    X: _Matrix,
+    rank: SupportsIndex,
+    *,
+    method: _Extractor | None = None,
+    p: SupportsIndex | None = None,
+    aggregate: _Aggregate | None = None,
+    k: SupportsIndex | None = None,
+    sum: _Sum | None = None,
+    shade: bool = False,
+    threads: SupportsIndex | None = None,
+    time_limit: float | None = None,
+    progress: _Observer | None = None,
+) -> Unmixing: ...
+def compare(W: _Matrix, reference: _Matrix) -> Comparison: ...
+def make_scene(
+    *,
+    height: SupportsIndex | None = None,
+    width: SupportsIndex | None = None,
+    bands: SupportsIndex | None = None,
+    materials: SupportsIndex | None = None,
+    snr_db: float | None = None,
+    seed: SupportsIndex | None = None,
+) -> Scene: ...
+def read(path: str | PathLike[str], variable: str | None = None) -> Dataset: ...
+def main(argv: Sequence[str]) -> int: ...

@@ -1,0 +1,162 @@
+"""NNLS as a scikit-learn transformer."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from .._conefit import nnls, sparse_nnls
+
+_FLOATS = [np.float64, np.float32]
+
+
+class NNLSCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Encode each sample as a nonnegative combination of known atoms.
+
+    Parameters
+    ----------
+    dictionary : array-like or sparse matrix of shape (n_components, n_features), default=None
+        One atom per row. If None, the samples given to `fit` are the atoms.
+    k : int, default=None
+        The most nonzero coefficients in a sample, as in `conefit.sparse_nnls`. It needs dense
+        atoms, and excludes the constraints, the penalties and `maxiter`.
+    sum, shade, lower, upper, l1, l2, maxiter, missing, threads, time_limit
+        As in `conefit.nnls`.
+
+    Attributes
+    ----------
+    components_ : ndarray or sparse matrix of shape (n_components, n_features)
+        The atoms.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they all are strings.
+
+    Examples
+    --------
+    >>> conefit.NNLSCoder([[1, 0, 0], [0, 2, 0]]).fit_transform([[-3, 4, 4]])
+    array([[0., 2.]])
+    """
+
+    def __init__(
+        self,
+        dictionary: ArrayLike | None = None,
+        *,
+        k: int | None = None,
+        sum: Literal["eq", "le"] | None = None,
+        shade: bool = False,
+        lower: ArrayLike | None = None,
+        upper: ArrayLike | None = None,
+        l1: float | None = None,
+        l2: float | None = None,
+        maxiter: int | None = None,
+        missing: Literal["raise", "omit"] | None = None,
+        threads: int | None = None,
+        time_limit: float | None = None,
+    ) -> None:
+        self.dictionary = dictionary
+        self.k = k
+        self.sum = sum
+        self.shade = shade
+        self.lower = lower
+        self.upper = upper
+        self.l1 = l1
+        self.l2 = l2
+        self.maxiter = maxiter
+        self.missing = missing
+        self.threads = threads
+        self.time_limit = time_limit
+
+    def fit(self, X: ArrayLike, y: object = None) -> NNLSCoder:
+        """Check the parameters, and keep a copy of the atoms.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Samples. Only their features matter if there is a `dictionary`.
+        y : ignored
+
+        Returns
+        -------
+        self : NNLSCoder
+        """
+        samples = self._samples(X, reset=True)
+        atoms = samples if self.dictionary is None else self.dictionary
+        atoms = check_array(
+            atoms, accept_sparse="csr", dtype=_FLOATS, copy=True, input_name="dictionary"
+        )
+        if atoms.shape[1] != samples.shape[1]:
+            raise ValueError(
+                f"X has {samples.shape[1]} features, but each row of the dictionary has "
+                f"{atoms.shape[1]}"
+            )
+        # With no sample to solve, this only has the solver check its settings.
+        self._n_features_out = self._encode(atoms, np.empty((0, atoms.shape[1]))).shape[1]
+        self.components_ = atoms
+        return self
+
+    def transform(self, X: ArrayLike) -> NDArray[np.floating[Any]]:
+        """Solve for the coefficients of each sample.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Samples.
+
+        Returns
+        -------
+        codes : ndarray of shape (n_samples, n_components)
+            In the precision of `X`. With `shade`, there is one more column.
+        """
+        check_is_fitted(self)
+        samples = self._samples(X, reset=False)
+        return self._encode(self.components_.astype(samples.dtype, copy=False), samples)
+
+    def inverse_transform(self, X: ArrayLike) -> NDArray[np.floating[Any]]:
+        """Mix the atoms with these coefficients.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components)
+            Coefficients, as `transform` returns them.
+
+        Returns
+        -------
+        samples : ndarray of shape (n_samples, n_features)
+        """
+        check_is_fitted(self)
+        codes = check_array(X, dtype=_FLOATS, ensure_all_finite="allow-nan")
+        if codes.shape[1] != self._n_features_out:
+            raise ValueError(f"X has {codes.shape[1]} columns, but needs {self._n_features_out}")
+        atoms = self.components_.astype(codes.dtype, copy=False)
+        return np.asarray(codes[:, : atoms.shape[0]] @ atoms)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.k is None or self.dictionary is not None
+        tags.input_tags.allow_nan = self.missing == "omit" and self.dictionary is not None
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _samples(self, X: ArrayLike, reset: bool) -> Any:
+        finite = "allow-nan" if self.missing == "omit" else True
+        return validate_data(
+            self, X, reset=reset, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=finite
+        )
+
+    def _encode(self, atoms: Any, samples: Any) -> NDArray[np.floating[Any]]:
+        def given(*names: str) -> dict[str, Any]:
+            values = {name: getattr(self, name) for name in names}
+            return {name: it for name, it in values.items() if it is not None and it is not False}
+
+        shared = given("missing", "threads", "time_limit")
+        plain = given("sum", "shade", "lower", "upper", "l1", "l2", "maxiter")
+        if self.k is None:
+            return nnls(atoms.T, samples.T, **plain, **shared).x.T
+        if plain:
+            raise ValueError(f"k cannot be combined with {' or '.join(plain)}")
+        return sparse_nnls(atoms.T, samples.T, self.k, **shared).x.T

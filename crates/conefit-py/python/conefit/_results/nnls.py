@@ -1,0 +1,64 @@
+"""The result of a fit with a known dictionary."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from .._conefit import STATUSES
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+@dataclass(eq=False, slots=True)
+class Fit:
+    """Coefficients with their evidence. It unpacks and indexes as ``(x, residual_norm)``.
+
+    Attributes
+    ----------
+    x : ndarray, shape (r,), (r, n) or (height, width, r)
+        The coefficients, laid out like the data.
+    residual_norm : float, or ndarray of shape (n,) or (height, width)
+        Each sample's ``|A x - b|``, weighted if the data is, and without penalties.
+    status : str
+        The worst sample's: "optimal", "iteration_limit", "time_limit" or "cancelled".
+    method : str
+        The method that the solve began with.
+    relative_error : float
+        ``|B - A X| / |B|`` in the Frobenius norm, over the entries that were fitted.
+    nonzeros : int
+        The number of nonzero coefficients.
+    missing : int
+        The number of entries of the data that were missing.
+    empty_columns : int
+        The number of samples with no entry to fit, whose coefficients are NaN.
+    """
+
+    x: NDArray[np.floating[Any]]
+    residual_norm: Any
+    status: str
+    method: str
+    relative_error: float
+    nonzeros: int
+    missing: int
+    empty_columns: int
+    _codes: int | NDArray[np.uint8] = field(repr=False)
+
+    @property
+    def column_status(self) -> Any:
+        """Each sample's status as a string, in the shape of `residual_norm`."""
+        import numpy as np
+
+        return np.array(STATUSES)[self._codes]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.x, self.residual_norm))
+
+    def __len__(self) -> int:
+        return 2
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return (self.x, self.residual_norm)[index]

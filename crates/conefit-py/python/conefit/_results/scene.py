@@ -1,0 +1,37 @@
+"""A generated scene."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+@dataclass(eq=False, slots=True)
+class Scene:
+    """An image with its truth: `X` is the product of `W` and `H`, plus noise.
+
+    Attributes
+    ----------
+    cube : ndarray, shape (height, width, bands)
+        The image.
+    W : ndarray, shape (bands, materials)
+        The pure spectra, as reflectances between 0 and 1.
+    H : ndarray, shape (materials, height * width)
+        The abundances, row of pixels after row. Each column sums to 1.
+    wavelengths : ndarray, shape (bands,)
+        The centre of each band, in nanometres.
+    """
+
+    cube: NDArray[np.float64]
+    W: NDArray[np.float64]
+    H: NDArray[np.float64]
+    wavelengths: NDArray[np.float64]
+
+    @property
+    def X(self) -> NDArray[np.float64]:
+        """A view of the image with one pixel per column, in the order of `H`."""
+        return self.cube.reshape(-1, self.cube.shape[2]).T

@@ -1,0 +1,27 @@
+"""What a run reports while it works, and when it is stopped."""
+
+from dataclasses import dataclass
+
+
+class ConvergenceWarning(UserWarning):
+    """A limit stopped the run. The result is the best so far, and its ``status`` says why."""
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """How far a run has come.
+
+    Attributes
+    ----------
+    stage : str
+        What is being done, such as "solving".
+    done, total : int
+        The finished units of this stage, and all of them.
+    elapsed : float
+        Seconds since the run began.
+    """
+
+    stage: str
+    done: int
+    total: int
+    elapsed: float

@@ -1,0 +1,91 @@
+//! What the results of all families are made of. Their classes are in the Python half.
+
+use conefit::faer::MatRef;
+use conefit::nnls::Fit;
+use conefit::{Real, Status};
+use numpy::Element;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+use crate::layout::Layout;
+use crate::package::Import;
+use crate::run::warn_if_early;
+
+static FIT: Import = Import::new("conefit._results.nnls", "Fit");
+
+/// Each status at the place of its code.
+const STATUSES: [Status; Status::Cancelled as usize + 1] = [
+    Status::Optimal,
+    Status::Converged,
+    Status::Heuristic,
+    Status::IterationLimit,
+    Status::NodeLimit,
+    Status::TimeLimit,
+    Status::Cancelled,
+];
+
+/// The precision of a result.
+pub(crate) trait Float: Real + Element {}
+impl<T: Real + Element> Float for T {}
+
+/// The tuple that turns a status code into its name.
+pub(crate) struct StatusNames;
+
+impl<'py> IntoPyObject<'py> for StatusNames {
+    type Target = PyTuple;
+    type Output = Bound<'py, PyTuple>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        PyTuple::new(py, STATUSES.map(Status::name))
+    }
+}
+
+/// A `conefit.Fit`, after a warning if the run was stopped.
+pub(crate) fn deliver<T: Float>(
+    py: Python<'_>,
+    fit: Fit<T>,
+    layout: Layout,
+) -> PyResult<Bound<'_, PyAny>> {
+    warn_if_early(py, fit.summary.status)?;
+    self::fit(py, fit, layout)
+}
+
+/// A `conefit.Fit` that owns the vectors of `fit`.
+pub(crate) fn fit<T: Float>(
+    py: Python<'_>,
+    fit: Fit<T>,
+    layout: Layout,
+) -> PyResult<Bound<'_, PyAny>> {
+    let (atoms, summary) = (fit.x().nrows(), fit.summary);
+    let codes = fit.column_status.into_iter().map(|status| status as u8).collect();
+    let fields = (
+        layout.columns(py, fit.coefficients, atoms)?,
+        layout.scalars(py, fit.residual_norm)?,
+        summary.status.name(),
+        summary.method,
+        summary.relative_error,
+        summary.nonzeros,
+        summary.missing,
+        summary.empty_columns,
+        layout.scalars(py, codes)?,
+    );
+    FIT.call(py, fields)
+}
+
+/// The entries of a faer matrix as `T`, column after column and without its padding.
+pub(crate) fn packed<T: Real>(matrix: MatRef<'_, impl Real>) -> Vec<T> {
+    let mut values = Vec::with_capacity(matrix.nrows() * matrix.ncols());
+    for column in matrix.col_iter() {
+        values.extend(column.iter().map(|value| T::from_f64(value.to_f64())));
+    }
+    values
+}
+
+/// A NumPy copy of a faer matrix, as `T`.
+pub(crate) fn matrix<'py, T: Float>(
+    py: Python<'py>,
+    matrix: MatRef<'_, impl Real>,
+) -> PyResult<Bound<'py, PyAny>> {
+    Layout::Columns(matrix.ncols()).columns(py, packed::<T>(matrix), matrix.nrows())
+}

@@ -1,0 +1,51 @@
+"""The scikit-learn estimators."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import check_optimal, problem
+
+import conefit
+
+
+@parametrize_with_checks([conefit.NNLSCoder(), conefit.NNLSCoder(sum="eq", l2=0.1)])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_the_coder_takes_samples_and_atoms_in_rows():
+    A, B = problem()
+    options = {"upper": 0.3, "l1": 0.1}
+    coder = conefit.NNLSCoder(A.T, **options)
+    codes = coder.fit_transform(B.T)
+    check_optimal(A, B, codes.T, **options)
+    assert_allclose(coder.inverse_transform(codes), codes @ A.T)
+    assert coder.transform(B.T.astype(np.float32)).dtype == np.float32
+    assert_allclose(
+        conefit.NNLSCoder(A.T, k=2).fit_transform(B.T).T, conefit.sparse_nnls(A, B, 2).x
+    )
+
+
+def test_a_pipeline_gets_named_columns_with_shade_and_gaps():
+    frame = pd.DataFrame({"red": [0.25, np.nan], "green": [0.25, 0.5]}, index=["a", "b"])
+    coder = conefit.NNLSCoder([[1, 1]], shade=True, missing="omit")
+    codes = make_pipeline(coder).set_output(transform="pandas").fit_transform(frame)
+    assert (list(codes.index), list(codes)) == (["a", "b"], ["nnlscoder0", "nnlscoder1"])
+    assert_allclose(codes, [[0.25, 0.75], [0.5, 0.5]])
+    assert_allclose(coder.inverse_transform(codes), [[0.25, 0.25], [0.5, 0.5]])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"dictionary": np.eye(2)}, "3 features"),
+        ({"sum": "one"}, "sum is"),
+        ({"k": 1, "l1": 0.5}, "k cannot be combined with l1"),
+    ],
+)
+def test_fit_refuses_bad_parameters(options, message):
+    with pytest.raises(ValueError, match=message):
+        conefit.NNLSCoder(**options).fit(np.eye(3))
