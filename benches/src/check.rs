@@ -58,6 +58,15 @@ pub fn alone(task: Task, problem: &Problem, answer: &Answer) -> Result<()> {
     }
 }
 
+/// Whether the Python package gave the same coefficients or vertices.
+pub fn same(_: Task, _: &Problem, answer: &Answer, python: &Mat<f64>) -> Result<()> {
+    let rust = match answer {
+        Answer::Fit(fit) => fit.x(),
+        Answer::Vertices(found) => found.w.as_ref(),
+    };
+    require(rust == *python, "Python's answer differs from Rust's")
+}
+
 /// `theirs` is the peer's coefficients, or its picks.
 pub fn beside(task: Task, problem: &Problem, answer: &Answer, theirs: &Mat<f64>) -> Result<()> {
     let (a, b) = (problem.a.view(), problem.b.view());

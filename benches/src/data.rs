@@ -87,6 +87,13 @@ impl Sources {
         })
     }
 
+    pub fn library(&self) -> Result<Problem> {
+        self.load([224, 498, 500], |read| {
+            let a = read("spectra/USGS_1995_Library.mat:datalib")?.subcols(3, 498).to_owned();
+            Ok([a, read("spectra/mixtures.npz:many")?])
+        })
+    }
+
     fn load(
         &self,
         shape: [usize; 3],
@@ -98,6 +105,13 @@ impl Sources {
         };
         Ok(Problem { a: Matrix::new(&a), b: Matrix::new(&b) })
     }
+}
+
+/// One problem with independent normal entries.
+pub fn gaussian(rows: usize, atoms: usize) -> Problem {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(3);
+    let mut draw = |cols| Matrix::new(&Mat::from_fn(rows, cols, |_, _| rng.sample(StandardNormal)));
+    Problem { a: draw(atoms), b: draw(1) }
 }
 
 /// Overlapping positive atoms, about three of them in each column, at 30 dB.

@@ -35,9 +35,12 @@ struct Arguments {
     /// Run only the rows whose names contain this.
     #[arg(default_value = "")]
     filter: String,
-    /// A Python that has the peers. Without it, only our own times are printed.
+    /// A Python that has conefit and the peers. Without it, only the Rust times are printed.
     #[arg(long)]
     python: Option<PathBuf>,
+    /// A Python that has adelie, which needs an older NumPy.
+    #[arg(long)]
+    adelie: Option<PathBuf>,
     /// Rewrite these rows in docs/performance.md.
     #[arg(long)]
     write: bool,
@@ -80,13 +83,11 @@ fn measure(
         Budget { threads: NonZeroUsize::new(THREADS), pool: Some(&pool), ..Budget::default() };
     let answer = solve(row.task, problem, &budget)?;
     check::alone(row.task, problem, &answer).map_err(|why| format!("{}: {why}", row.name))?;
-    let peer = arguments
-        .python
-        .as_deref()
-        .map(|python| peer::Session::new(python, problem))
-        .transpose()?;
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-    for _ in 0..TURNS {
+    let session = arguments.python.as_ref().map(|_| peer::Session::new(problem)).transpose()?;
+    let peers =
+        if row.peer.function.starts_with("adelie") { &arguments.adelie } else { &arguments.python };
+    let (mut ours, mut from_python, mut theirs) = (Vec::new(), Vec::new(), Vec::new());
+    for turn in 0..TURNS {
         let (begun, mut times) = (Instant::now(), Vec::new());
         solve(row.task, problem, &budget)?;
         while begun.elapsed() < TURN.0 || times.len() < TURN.1 {
@@ -95,17 +96,23 @@ fn measure(
             times.push(start.elapsed().as_secs_f64());
         }
         ours.extend(median(times));
-        if let Some(peer) = &peer {
-            theirs.extend(median(peer.time(row.peer.function)?));
+        for (python, call, times, is_ours) in [
+            (&arguments.python, row.task.in_python(), &mut from_python, true),
+            (peers, (row.peer.function, serde_json::json!({})), &mut theirs, false),
+        ] {
+            let (Some(session), Some(python)) = (&session, python) else { continue };
+            times.extend(median(session.time(python, &call)?));
+            if turn == 0 {
+                let check = if is_ours { check::same } else { check::beside };
+                check(row.task, problem, &answer, &session.answer()?)
+                    .map_err(|why| format!("{}: {why}", row.name))?;
+            }
         }
-    }
-    if let Some(peer) = &peer {
-        check::beside(row.task, problem, &answer, &peer.answer()?)
-            .map_err(|why| format!("{}: {why}", row.name))?;
     }
     Ok(Line {
         row,
         rust: best(ours).unwrap_or(f64::NAN),
+        python: best(from_python),
         peer: best(theirs),
         has_target: is_public,
     })

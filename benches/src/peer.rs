@@ -5,18 +5,18 @@ use std::process::{Command, Stdio};
 
 use conefit::faer::Mat;
 use conefit::io::{self, Dataset, Format, Order};
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::data::{self, Problem};
 use crate::{Result, THREADS, TURN};
 
-pub struct Session<'a> {
-    python: &'a Path,
+pub struct Session {
     folder: TempDir,
 }
 
-impl<'a> Session<'a> {
-    pub fn new(python: &'a Path, problem: &Problem) -> Result<Self> {
+impl Session {
+    pub fn new(problem: &Problem) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         for (name, matrix) in [("a", &problem.a), ("b", &problem.b)] {
             let data = Dataset::new(
@@ -26,15 +26,20 @@ impl<'a> Session<'a> {
             )?;
             io::write(&folder.path().join(format!("{name}.npy")), Format::Npy, name, &data)?;
         }
-        Ok(Self { python, folder })
+        Ok(Self { folder })
     }
 
     /// The seconds that each call took, over one turn.
-    pub fn time(&self, function: &str) -> Result<Vec<f64>> {
-        let output = Command::new(self.python)
+    pub fn time(&self, python: &Path, (function, keywords): &(&str, Value)) -> Result<Vec<f64>> {
+        let output = Command::new(python)
             .arg(data::root().join("benches/peers.py"))
             .arg(self.folder.path())
-            .args([function, &TURN.0.as_secs_f64().to_string(), &TURN.1.to_string()])
+            .args([
+                *function,
+                &keywords.to_string(),
+                &TURN.0.as_secs_f64().to_string(),
+                &TURN.1.to_string(),
+            ])
             .envs(
                 ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"].map(|name| (name, THREADS.to_string())),
             )

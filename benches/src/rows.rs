@@ -2,9 +2,10 @@
 
 use conefit::nnls::Sum;
 use conefit::separable::{Aggregate, Method};
+use serde_json::{Value, json};
 
 use crate::Result;
-use crate::data::{Problem, Sources};
+use crate::data::{Problem, Sources, gaussian};
 
 pub struct Row {
     pub name: &'static str,
@@ -23,6 +24,22 @@ pub enum Task {
     Extract(Method),
 }
 
+impl Task {
+    /// Our own function in `peers.py`, with its keywords.
+    pub fn in_python(self) -> (&'static str, Value) {
+        match self {
+            Self::Nnls(sum) => {
+                ("conefit_nnls", json!({ "sum": (sum == Sum::One).then_some("eq") }))
+            }
+            Self::Sparse(k) => ("conefit_sparse", json!({ "k": k })),
+            Self::Extract(Method::Sspa { p, .. }) => {
+                ("conefit_extract", json!({ "method": "sspa", "p": p }))
+            }
+            Self::Extract(method) => ("conefit_extract", json!({ "method": method.name() })),
+        }
+    }
+}
+
 pub struct Peer {
     pub name: &'static str,
     /// Its name in `peers.py`.
@@ -31,6 +48,8 @@ pub struct Peer {
 
 const SPAMS: Peer = Peer { name: "SPAMS NNLS", function: "spams_nnls" };
 const SIMPLEX: Peer = Peer { name: "SPAMS simplex", function: "spams_simplex" };
+const SCIPY: Peer = Peer { name: "SciPy NNLS", function: "scipy_nnls" };
+const ADELIE: Peer = Peer { name: "adelie BVLS", function: "adelie_bvls" };
 const NUMPY_SPA: Peer = Peer { name: "NumPy SPA", function: "numpy_spa" };
 
 const NNLS: Task = Task::Nnls(Sum::Free);
@@ -52,6 +71,9 @@ pub const ROWS: &[Row] = &[
     row("nnls urban, sum to 1", Sources::urban, Task::Nnls(Sum::One), SIMPLEX, 25.0),
     row("nnls cuprite", Sources::cuprite, NNLS, SPAMS, 8.0),
     row("nnls faces", Sources::faces, NNLS, SPAMS, 3.0),
+    row("nnls library", Sources::library, NNLS, SPAMS, 3.0),
+    row("nnls one 20 x 10", |_| Ok(gaussian(20, 10)), NNLS, SCIPY, 2.0),
+    row("nnls one 4000 x 2000", |_| Ok(gaussian(4000, 2000)), NNLS, ADELIE, 2.0),
     row("exact jasper, k = 2", Sources::jasper, Task::Sparse(2), SPAMS, 15.0),
     row("exact cuprite, k = 4", Sources::cuprite, Task::Sparse(4), SPAMS, 2.0),
     row("spa urban", Sources::urban, Task::Extract(Method::Spa), NUMPY_SPA, 2.0),

@@ -5,12 +5,12 @@ use std::fmt;
 use crate::Result;
 use crate::rows::{ROWS, Row};
 
-pub const HEADER: &str =
-    "| Work | Peer | Peer's time | Rust | Ratio | Target |\n|---|---|--:|--:|--:|--:|";
+pub const HEADER: &str = "| Work | Peer | Peer's time | Rust | Python | Ratio, Rust | Ratio, Python | Target |\n|---|---|--:|--:|--:|--:|--:|--:|";
 
 pub struct Line {
     pub row: &'static Row,
     pub rust: f64,
+    pub python: Option<f64>,
     pub peer: Option<f64>,
     /// Targets are set on the public data, and say nothing about stand-ins.
     pub has_target: bool,
@@ -19,22 +19,22 @@ pub struct Line {
 impl fmt::Display for Line {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Row { name, peer, target, .. } = self.row;
-        let Some(theirs) = self.peer else {
-            return write!(formatter, "| {name} | | | {} | | |", time(self.rust));
+        let (Some(theirs), Some(python)) = (self.peer, self.python) else {
+            let python = self.python.map(time).unwrap_or_default();
+            return write!(formatter, "| {name} | | | {} | {python} | | | |", time(self.rust));
         };
-        let ratio = theirs / self.rust;
-        let verdict = if ratio < *target { ", missed" } else { "" };
+        let ratios = [theirs / self.rust, theirs / python];
+        let verdict = if ratios.iter().any(|ratio| ratio < target) { ", missed" } else { "" };
         let target = if self.has_target {
             format!("{}x{verdict}", (target * 100.0).round() / 100.0)
         } else {
             String::new()
         };
+        let times = [theirs, self.rust, python].map(time).join(" | ");
         write!(
             formatter,
-            "| {name} | {} | {} | {} | {ratio:.1}x | {target} |",
-            peer.name,
-            time(theirs),
-            time(self.rust)
+            "| {name} | {} | {times} | {:.1}x | {:.1}x | {target} |",
+            peer.name, ratios[0], ratios[1]
         )
     }
 }

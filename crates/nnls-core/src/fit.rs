@@ -61,8 +61,8 @@ impl<T: Real> Fit<T> {
         (atoms, columns): (usize, usize),
         solve: impl FnOnce(Output<'_, T>) -> Result<Summary, E>,
     ) -> Result<Self, E> {
-        let mut coefficients = bytemuck::allocation::try_zeroed_vec(atoms.saturating_mul(columns))
-            .map_err(|()| Error::TooLarge { rows: atoms, cols: columns })?;
+        let mut coefficients = crate::kernel::zeroed(atoms.saturating_mul(columns))
+            .ok_or(Error::TooLarge { rows: atoms, cols: columns })?;
         let mut residual_norm = vec![0.0; columns];
         let mut column_status = vec![Status::Optimal; columns];
         let summary = solve(Output {

@@ -148,12 +148,13 @@ impl<T: Real> Delivery<'_, '_, T> {
 
     /// The shade is what the others leave of 1, unless that is only the rounding of their sum.
     fn add_shade(&mut self, shade: usize) {
+        let rounding = (self.solution.spacing() / 2.0).max(2e-14);
         let (x, count) = (&mut self.solution.x, self.atoms.len());
         for column in 0..x.nrows() {
             let values = (0..count).map(|atom| x.col(atom)[column]);
             let (sum, size) = values.fold((0.0, 0.0), |(sum, size), x| (sum + x, size + x.abs()));
             let before = if shade < count { x.col(shade)[column] } else { 0.0 };
-            let rest = if 1.0 - sum <= 2e-14 * size { 0.0 } else { 1.0 - sum };
+            let rest = if 1.0 - sum <= rounding * size { 0.0 } else { 1.0 - sum };
             x.col_mut(shade)[column] = before + rest;
             self.tally.nonzeros += usize::from(before + rest != 0.0);
             self.tally.nonzeros -= usize::from(before != 0.0);

@@ -6,6 +6,7 @@
 //! is compiled without the instruction set.
 #![allow(unsafe_code)]
 
+mod pages;
 mod panel;
 mod product;
 mod simd;
@@ -14,6 +15,7 @@ pub mod vector;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+pub(crate) use pages::zeroed;
 pub use panel::{Panel, padded};
 pub use product::{Correlations, residual_energy};
 pub use simd::{Isa, Kernel, LANES, Mask, Vector, dispatch};

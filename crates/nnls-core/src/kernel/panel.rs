@@ -23,7 +23,9 @@ pub struct Panel {
 impl Panel {
     /// A matrix of zeros, padding included.
     pub fn zeros(rows: usize, cols: usize) -> Self {
-        let storage = vec![0.0; padded(rows).saturating_mul(cols).saturating_add(LANES)];
+        let storage: Vec<f64> =
+            super::zeroed(padded(rows).saturating_mul(cols).saturating_add(LANES))
+                .expect("out of memory");
         let offset = storage.as_ptr().align_offset(LANES * size_of::<f64>()).min(LANES);
         Self { storage, offset, rows, cols }
     }

@@ -1,6 +1,7 @@
 //! Operations along single vectors. Every slice has a [`padded`](super::padded) length.
 
 use super::{Isa, Vector};
+use crate::Real;
 
 /// The inner product of `a` and the start of `b`.
 #[inline(always)]
@@ -20,9 +21,9 @@ pub fn dots<S: Isa>(isa: S, vectors: &[f64], stride: usize, v: &[f64], out: &mut
 
 /// As [`dots`], for vectors that start at `start(i)`.
 #[inline(always)]
-pub fn dots_at<S: Isa>(
+pub fn dots_at<S: Isa, T: Real>(
     isa: S,
-    vectors: &[f64],
+    vectors: &[T],
     start: impl Fn(usize) -> usize,
     v: &[f64],
     out: &mut [f64],
@@ -58,9 +59,9 @@ pub fn dots_at<S: Isa>(
 
 /// Adds `weight * vector` to `out` for every term. Vectors may be longer than `out`.
 #[inline(always)]
-pub fn combine<'a, S: Isa>(
+pub fn combine<'a, S: Isa, T: Real>(
     isa: S,
-    mut terms: impl Iterator<Item = (f64, &'a [f64])>,
+    mut terms: impl Iterator<Item = (f64, &'a [T])>,
     out: &mut [f64],
 ) {
     while let Some(a) = terms.next() {
@@ -72,7 +73,7 @@ pub fn combine<'a, S: Isa>(
 }
 
 #[inline(always)]
-fn add_terms<S: Isa, const N: usize>(isa: S, terms: [(f64, &[f64]); N], out: &mut [f64]) {
+fn add_terms<S: Isa, T: Real, const N: usize>(isa: S, terms: [(f64, &[T]); N], out: &mut [f64]) {
     let mut weights: [Vector<S>; N] = [isa.splat(0.0); N];
     for k in 0..N {
         assert!(terms[k].1.len() >= out.len());

@@ -49,7 +49,7 @@ pub(super) fn approach(newton: &mut Newton<'_>, region: Region<'_>, factor: &mut
         let (aim, mut barrier) = (centring * mean, vec![0.0; count]);
         let mut pull = Vec::from_iter(
             newton
-                .gradient(&x)
+                .gradient(&x, true)
                 .0
                 .iter()
                 .enumerate()
@@ -94,8 +94,8 @@ pub(super) fn approach(newton: &mut Newton<'_>, region: Region<'_>, factor: &mut
         region.project(&mut x);
     }
     x.iter_mut().enumerate().for_each(|(j, x)| *x = x.max(region.lower[j]).min(region.upper[j]));
-    let before = newton.gradient(&newton.x.clone()).1;
-    if newton.gradient(&x).1 < before {
+    let before = newton.gradient(&newton.x.clone(), true).1;
+    if newton.gradient(&x, true).1 < before {
         newton.x = x;
     }
 }

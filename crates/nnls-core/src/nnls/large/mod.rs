@@ -28,10 +28,11 @@ const MOST_STEPS: usize = 100_000;
 /// The same with a factorization, where a few are enough unless rounding is in the way.
 const MOST_FACTORED_STEPS: usize = 3000;
 
-/// What is kept between the columns of a sparse dictionary.
+/// What is kept between columns.
 #[derive(Debug, Default)]
 pub(super) struct Large {
     transpose: OnceLock<Option<Sparse>>,
+    rough: OnceLock<Option<Vec<f32>>>,
     pattern: OnceLock<Option<Pattern>>,
 }
 
@@ -52,8 +53,15 @@ impl Large {
             atoms,
             transpose: transpose.as_ref(),
             watch: batch.watch,
+            rough: None,
             is_shared: batch.sharing == 1,
         };
+        if self.rough.get().is_none() {
+            // Made outside the cell: a thread of the pool must not block on work that it shares.
+            let rough = operator.round();
+            self.rough.get_or_init(|| rough);
+        }
+        let operator = Operator { rough: self.rough.get().and_then(Option::as_deref), ..operator };
         for column in 0..batch.tile.shape().1 {
             let mut newton = Newton::new(operator, batch.limits, batch.tile, column);
             let mut ending = self.finish(

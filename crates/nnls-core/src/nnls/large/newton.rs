@@ -9,6 +9,8 @@ use crate::{Status, Tile};
 
 /// A step is taken if it gains this share of what its slope promises.
 const ARMIJO: f64 = 0.01;
+/// Gradients from rounded atoms serve until they are this small, relative to the problem.
+const ROUGH: f64 = 1e-6;
 const MOST_HALVINGS: i32 = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,11 +68,12 @@ impl<'a> Newton<'a> {
     }
 
     /// The gradient at `x`, and the root of twice the objective.
-    pub fn gradient(&mut self, x: &[f64]) -> (Vec<f64>, f64) {
-        self.operator.times(x, &mut self.image);
+    pub fn gradient(&mut self, x: &[f64], is_exact: bool) -> (Vec<f64>, f64) {
+        let operator = if is_exact { self.operator.exact() } else { self.operator };
+        operator.times(x, &mut self.image);
         self.image.iter_mut().zip(&self.b).for_each(|(fit, b)| *fit -= b);
         let (mut y, mut value) = (vec![0.0; x.len()], dot(&self.image, &self.image));
-        self.operator.adjoint(&self.image, &self.all, &mut y);
+        operator.adjoint(&self.image, &self.all, &mut y);
         for (j, ridge) in self.operator.atoms.ridge()[..x.len()].iter().enumerate() {
             y[j] += ridge * x[j] + self.linear[j];
             value += x[j] * (ridge * x[j] + 2.0 * self.linear[j]);
@@ -86,12 +89,16 @@ impl<'a> Newton<'a> {
         mut steps: usize,
     ) -> Ending {
         let (mut was_moving, mut turn) = (vec![false; self.x.len()], Turn::Bold);
+        let mut is_exact = self.operator.rough.is_none();
         loop {
-            let (mut y, value) = self.gradient(&self.x.clone());
+            let (mut y, value) = self.gradient(&self.x.clone(), is_exact);
             let steepest = region.steepest(&self.x, &mut y);
             let worst = largest(&steepest);
             let tolerance = (1e-10 * value).max(8e-15 * self.size()).min(1e-13 * self.size());
-            if worst <= tolerance {
+            if !is_exact && worst <= ROUGH * self.size() {
+                is_exact = true;
+                continue;
+            } else if worst <= tolerance {
                 return Ending::Stationary;
             } else if let Some(status) = self.spend_iteration() {
                 return Ending::Stopped(status);
@@ -116,6 +123,7 @@ impl<'a> Newton<'a> {
             let changed = is_moving.iter().zip(&was_moving).filter(|(a, b)| a != b).count();
             let goal = (worst * (changed as f64 / moving.len() as f64).clamp(1e-6, 0.2))
                 .max(tolerance / 4.0);
+            is_exact |= goal <= ROUGH * self.size();
             let factor = factor.as_deref_mut().and_then(|factor| {
                 factor.refactor(|j| is_moving[j].then_some(0.0)).then_some(&mut *factor)
             });

@@ -3,9 +3,9 @@
 use std::convert::Infallible;
 
 use crate::batch::Atoms;
-use crate::kernel::{Isa, Kernel, Panel, dispatch, padded, vector};
+use crate::kernel::{Isa, Kernel, dispatch, padded, vector, zeroed};
 use crate::sparse::{self, Sparse, SparseRef};
-use crate::{Watch, pass};
+use crate::{Real, Watch, pass};
 
 /// Stored entries that make a task worth handing to another thread.
 const TASK: usize = 1 << 16;
@@ -15,11 +15,28 @@ pub(super) struct Operator<'a> {
     pub atoms: &'a Atoms,
     pub transpose: Option<&'a Sparse>,
     pub watch: &'a Watch<'a>,
+    /// The dense atoms in single precision, where half the memory traffic is worth their rounding.
+    pub rough: Option<&'a [f32]>,
     /// Whether to use threads; with several columns they are busy already.
     pub is_shared: bool,
 }
 
 impl Operator<'_> {
+    /// The same without rounding.
+    pub fn exact(self) -> Self {
+        Self { rough: None, ..self }
+    }
+
+    /// A copy to serve as [`rough`](Self::rough).
+    pub fn round(self) -> Option<Vec<f32>> {
+        let values = self.atoms.panel().values();
+        let mut rough = zeroed(values.len()).filter(|_| !values.is_empty())?;
+        self.share(&mut rough, 1 << 19, |first, out| {
+            out.iter_mut().zip(&values[first..]).for_each(|(out, &value)| *out = value as f32);
+        });
+        Some(rough)
+    }
+
     /// Sets `out` to `A x`.
     pub fn times(self, x: &[f64], out: &mut [f64]) {
         if let Some(rows) = self.transpose {
@@ -34,7 +51,11 @@ impl Operator<'_> {
             // Long runs of each atom, so that memory is read as streams.
             let (panel, piece) =
                 (self.atoms.panel(), padded(out.len().div_ceil(2 * out.len().div_ceil(2048))));
-            self.share(out, piece, |first, out| dispatch(Times { panel, x, first, out }));
+            let stride = panel.stride();
+            self.share(out, piece, |first, out| match self.rough {
+                Some(values) => dispatch(Times { values: &values[first..], stride, x, out }),
+                None => dispatch(Times { values: &panel.values()[first..], stride, x, out }),
+            });
         }
     }
 
@@ -44,9 +65,13 @@ impl Operator<'_> {
         let per_atom =
             matrix.map_or(panel.nrows(), |matrix| matrix.val().len() / matrix.ncols() + 1);
         let piece = self.piece(wanted.len(), per_atom * wanted.len());
-        self.share(&mut out[..wanted.len()], piece, |first, out| match matrix {
-            Some(matrix) => gather(matrix, wanted[first..].iter().copied(), v, out),
-            None => dispatch(Adjoint { panel, v, wanted: &wanted[first..], out }),
+        self.share(&mut out[..wanted.len()], piece, |first, out| {
+            let wanted = &wanted[first..];
+            match (matrix, self.rough) {
+                (Some(matrix), _) => gather(matrix, wanted.iter().copied(), v, out),
+                (None, Some(values)) => dispatch(Adjoint { values, v, wanted, out }),
+                (None, None) => dispatch(Adjoint { values: panel.values(), v, wanted, out }),
+            }
         });
     }
 
@@ -54,10 +79,10 @@ impl Operator<'_> {
         length.div_ceil((entries / TASK).clamp(1, 32)).max(1)
     }
 
-    fn share(self, out: &mut [f64], piece: usize, task: impl Fn(usize, &mut [f64]) + Sync) {
+    fn share<T: Send>(self, out: &mut [T], piece: usize, task: impl Fn(usize, &mut [T]) + Sync) {
         let pieces = out.chunks_mut(piece).enumerate();
         if self.is_shared {
-            let task = |(): &mut (), (index, out): (usize, &mut [f64])| {
+            let task = |(): &mut (), (index, out): (usize, &mut [T])| {
                 task(index * piece, out);
                 Ok::<(), Infallible>(())
             };
@@ -88,38 +113,38 @@ pub(super) fn norm(a: &[f64]) -> f64 {
     dot(a, a).sqrt()
 }
 
-struct Times<'a> {
-    panel: &'a Panel,
+struct Times<'a, T> {
+    values: &'a [T],
+    stride: usize,
     x: &'a [f64],
-    first: usize,
     out: &'a mut [f64],
 }
 
-impl Kernel for Times<'_> {
+impl<T: Real> Kernel for Times<'_, T> {
     type Output = ();
 
     #[inline(always)]
     fn run<S: Isa>(self, isa: S) {
-        let Self { panel, x, first, out } = self;
+        let Self { values, stride, x, out } = self;
         out.fill(0.0);
         let used = x.iter().enumerate().filter(|term| *term.1 != 0.0);
-        vector::combine(isa, used.map(|(atom, &x)| (x, &panel.col(atom)[first..])), out);
+        vector::combine(isa, used.map(|(atom, &x)| (x, &values[atom * stride..])), out);
     }
 }
 
-struct Adjoint<'a> {
-    panel: &'a Panel,
+struct Adjoint<'a, T> {
+    values: &'a [T],
     v: &'a [f64],
     wanted: &'a [usize],
     out: &'a mut [f64],
 }
 
-impl Kernel for Adjoint<'_> {
+impl<T: Real> Kernel for Adjoint<'_, T> {
     type Output = ();
 
     #[inline(always)]
     fn run<S: Isa>(self, isa: S) {
-        let Self { panel, v, wanted, out } = self;
-        vector::dots_at(isa, panel.values(), |i| wanted[i] * panel.stride(), v, out);
+        let Self { values, v, wanted, out } = self;
+        vector::dots_at(isa, values, |i| wanted[i] * v.len(), v, out);
     }
 }
