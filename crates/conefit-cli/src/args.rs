@@ -282,8 +282,9 @@ fn penalty(text: &str) -> Result<f64, &'static str> {
 }
 
 fn format() -> impl TypedValueParser<Value = Format> {
-    PossibleValuesParser::new(Format::ALL.iter().map(|format| format.extension()))
-        .try_map(|name| Format::from_extension(&name).ok_or("unknown format"))
+    PossibleValuesParser::new(Format::WRITTEN.iter().map(|format| format.name())).try_map(|name| {
+        Format::WRITTEN.iter().copied().find(|it| it.name() == name).ok_or("unknown format")
+    })
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -179,7 +179,7 @@ fn list(folder: &Path) -> Result<Vec<String>, Failure> {
 fn is_array(name: &str) -> bool {
     name.split_once('.').is_some_and(|(stem, extension)| {
         [COMPONENTS, COEFFICIENTS, FRACTIONS, DIAGNOSTICS].contains(&stem)
-            && Format::ALL.iter().any(|format| format.extension() == extension)
+            && Format::WRITTEN.iter().any(|format| format.name() == extension)
     })
 }
 

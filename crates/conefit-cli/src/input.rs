@@ -106,7 +106,7 @@ impl Input {
         json!({
             "file": source.map(|source| source.path.to_string_lossy()),
             "variable": source.and_then(|source| source.variable.as_ref()),
-            "format": source.map(|_| self.format.extension()),
+            "format": source.map(|_| self.format.name()),
             "shape": data.array_shape(),
             "dtype": data.dtype().to_string(),
             "sparse": data.sparse().is_some(),

@@ -83,7 +83,7 @@ where
         let (data, count) = (&self.samples.data, self.fit.x().nrows());
         let (format, names) = (job.format(self.samples), || self.component_names.clone());
         let mut write = |name, array: &Dataset| {
-            let is_held = array.sparse().is_none() || format.holds_sparse();
+            let is_held = format.holds(array);
             let format = if is_held { format } else { SPARSE_FORMAT };
             io::write(&draft.add(&format!("{name}.{format}")), format, name, array)
         };
@@ -120,7 +120,7 @@ where
             "k": self.flags.k,
             "sum": self.flags.sum.and_then(args::word),
             "fractions": self.flags.fractions,
-            "format": job.format(self.samples).extension(),
+            "format": job.format(self.samples).name(),
             "threads": job.flags.threads,
             "time_limit": job.flags.time_limit.map(|limit| limit.as_secs_f64()),
         })));

@@ -24,7 +24,10 @@ pub enum Error {
     #[error(transparent)]
     Io(io::Error),
 
-    #[error("the file type is not known; the name must end in {}", extensions())]
+    #[error(
+        "the file type is not known; the name must end in .npy, .npz, .mat, .mtx, .csv, .tsv, .txt, \
+         .tif or .hdr, or the file must have an ENVI header beside it"
+    )]
     UnknownFormat,
 
     #[error("the file is truncated: it ends before the data that it announces")]
@@ -39,6 +42,17 @@ pub enum Error {
     /// A valid file or variable of a kind that is not read.
     #[error("{0}")]
     Unsupported(String),
+
+    /// A table that can be read in several ways. The text names the flag that settles it.
+    #[error("{0}")]
+    Ambiguous(String),
+
+    /// A fault in a file of text. Lines count from 1.
+    #[error("line {line}: {fault}")]
+    Line { line: u64, fault: String },
+
+    #[error("the data inflates past {limit} bytes, the limit for a compressed file of this size")]
+    Inflated { limit: u64 },
 
     #[error("there is not enough memory for {bytes} bytes of values")]
     OutOfMemory { bytes: usize },
@@ -100,10 +114,6 @@ impl From<io::Error> for Error {
             _ => Self::Io(error),
         }
     }
-}
-
-fn extensions() -> String {
-    Format::ALL.iter().map(|format| format!(".{format}")).collect::<Vec<_>>().join(" or ")
 }
 
 fn holds(variables: &[Variable]) -> String {

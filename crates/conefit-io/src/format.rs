@@ -3,88 +3,145 @@
 use std::fmt;
 use std::path::Path;
 
-use crate::{Dataset, Error, FileError, Image, Source, Variable, mat, npy, write_whole};
+use nnls_core::Columns;
 
-/// A file format. It displays as its extension.
+use crate::{
+    Contents, Dataset, Error, FileError, ReadOptions, Source, envi, market, mat, npy, npz,
+    pictures, table, tenx, tiff, write_whole,
+};
+
+/// A file format. It displays as its [`name`](Format::name).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Format {
     /// NumPy's `.npy`.
     #[default]
     Npy,
-    /// MATLAB's `.mat`, versions 5 to 7.
+    /// A table of text. It is written with commas.
+    Csv,
+    /// MATLAB's `.mat`.
     Mat,
+    /// An ENVI image or spectral library: a header and a binary file.
+    Envi,
+    /// TIFF and GeoTIFF.
+    Tiff,
+    /// NumPy's `.npz`, and SciPy's sparse form of it. Only read.
+    Npz,
+    /// Matrix Market. Only read.
+    Market,
+    /// A 10x Genomics folder: a Matrix Market file with its labels. Only read.
+    Tenx,
+    /// A folder of images of one size, each a sample. Only read.
+    Pictures,
 }
 
-/// What [`read`] found in a file.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Contents {
-    /// The array that was asked for.
-    pub data: Dataset,
-    /// The format of the file.
-    pub format: Format,
-    /// The name of that array, in a format that has names.
-    pub variable: Option<String>,
-    /// Every variable of the file, in such a format.
-    pub variables: Vec<Variable>,
-    /// The picture that the file describes, whichever of its arrays that fits.
-    pub(crate) image: Option<Image>,
+/// Reads one array as [`read_with`] does, with the default options.
+///
+/// # Errors
+/// As [`read_with`].
+pub fn read(source: &Source) -> Result<Contents, FileError> {
+    read_with(source, &ReadOptions::default())
 }
 
 /// Reads one array, in the format that the file's extension names.
 ///
 /// # Errors
-/// If the file is missing, truncated, damaged or of another format, or if the variable is absent,
-/// ambiguous or not a real array of 1 to 3 dimensions.
-pub fn read(source: &Source) -> Result<Contents, FileError> {
+/// If the file is missing, truncated, damaged, ambiguous or of another format, or if the variable
+/// is absent, ambiguous or not a numeric array of 1 to 3 dimensions.
+pub fn read_with(source: &Source, options: &ReadOptions) -> Result<Contents, FileError> {
     let (path, name) = (source.path.as_path(), source.variable.as_deref());
-    let extension = path.extension().and_then(|extension| extension.to_str());
-    let contents = match extension.and_then(Format::from_extension) {
-        Some(Format::Npy) => npy::read(path, name),
-        Some(Format::Mat) => mat::read(path, name),
-        None => path.metadata().map_err(Error::Io).and(Err(Error::UnknownFormat)),
+    let attempt = || {
+        let contents = match (Format::of(path)?, name) {
+            (Format::Npy, _) => npy::read(path, name),
+            (Format::Npz, _) => npz::read(path, name),
+            (Format::Mat, _) => mat::read(path, name),
+            (_, Some(name)) => Err(Error::Unsupported(format!(
+                "the file holds one unnamed array, so leave out \":{name}\""
+            ))),
+            (Format::Csv, None) => table::read(path, &options.table, options.samples_in_rows),
+            (Format::Envi, None) => envi::read(path),
+            (Format::Tiff, None) => tiff::read(path),
+            (Format::Market, None) => market::read(path),
+            (Format::Tenx, None) => tenx::read(path),
+            (Format::Pictures, None) => pictures::read(path),
+        }?;
+        if options.samples_in_rows { contents.with_samples_in_rows() } else { Ok(contents) }
     };
-    contents.map_err(|cause| FileError { path: path.to_owned(), cause })
+    attempt().map_err(|cause| FileError { path: path.to_owned(), cause })
 }
 
 /// Writes `data` in its layout, as the variable `name` if the format has names. The file appears
-/// whole or not at all, and replaces any other at `path`.
+/// whole or not at all, and replaces any other at `path`. ENVI's header goes beside it.
 ///
 /// # Errors
 /// If the format cannot hold the data or the name, or the file cannot be written.
 pub fn write(path: &Path, format: Format, name: &str, data: &Dataset) -> Result<(), FileError> {
-    write_whole(path, |writer| match format {
-        _ if data.sparse().is_some() && !format.holds_sparse() => {
-            Err(Error::SparseInDenseFormat(format))
+    let refuse = |cause| Err(FileError { path: path.to_owned(), cause });
+    match format {
+        _ if data.sparse().is_some() && !format.holds(data) => {
+            refuse(Error::SparseInDenseFormat(format))
         }
-        Format::Npy => npy::write(writer, data),
-        Format::Mat => mat::write(writer, name, data),
-    })
+        Format::Npy => write_whole(path, |writer| npy::write(writer, data)),
+        Format::Csv => write_whole(path, |writer| table::write(writer, data)),
+        Format::Mat => write_whole(path, |writer| mat::write(writer, name, data)),
+        Format::Envi if format.holds(data) => envi::write(path, data),
+        Format::Tiff if format.holds(data) => tiff::write(path, data),
+        _ => refuse(Error::Unsupported(format!("{data} cannot be written as {format}"))),
+    }
 }
 
 impl Format {
-    /// Every format that is read and written.
-    pub const ALL: &[Self] = &[Self::Npy, Self::Mat];
+    /// Every format that is written.
+    pub const WRITTEN: &[Self] = &[Self::Npy, Self::Csv, Self::Mat, Self::Envi, Self::Tiff];
 
-    /// The extension of its files, without the dot.
-    pub fn extension(self) -> &'static str {
+    /// The word for it in flags and summaries.
+    pub fn name(self) -> &'static str {
         match self {
             Self::Npy => "npy",
+            Self::Csv => "csv",
             Self::Mat => "mat",
+            Self::Envi => "envi",
+            Self::Tiff => "tif",
+            Self::Npz => "npz",
+            Self::Market => "mtx",
+            Self::Tenx => "10x",
+            Self::Pictures => "images",
         }
     }
 
     /// The format with this extension, in either case.
     pub fn from_extension(extension: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|format| format.extension().eq_ignore_ascii_case(extension))
+        Some(match extension.to_ascii_lowercase().as_str() {
+            "npy" => Self::Npy,
+            "csv" | "tsv" | "tab" | "txt" | "asc" | "prn" | "dat" => Self::Csv,
+            "mat" => Self::Mat,
+            "hdr" | "sli" | "img" | "bsq" | "bil" | "bip" => Self::Envi,
+            "tif" | "tiff" => Self::Tiff,
+            "npz" => Self::Npz,
+            "mtx" => Self::Market,
+            _ => return None,
+        })
     }
 
-    /// Whether its files can hold a sparse matrix. No writer makes one dense.
-    pub fn holds_sparse(self) -> bool {
+    /// The extensions of the files that [`write()`] makes of `data`. Its path takes the first.
+    pub fn extensions(self, data: &Dataset) -> Vec<&'static str> {
         match self {
-            Self::Npy => false,
+            Self::Envi if data.image().is_some() => vec!["img", "hdr"],
+            Self::Envi => vec!["sli", "hdr"],
+            _ => vec![self.name()],
+        }
+    }
+
+    /// Whether `data` can be written in this format. No writer makes a sparse matrix dense.
+    pub fn holds(self, data: &Dataset) -> bool {
+        let (features, samples) = data.shape();
+        match self {
             Self::Mat => true,
+            _ if data.sparse().is_some() => false,
+            Self::Npy | Self::Csv => true,
+            Self::Envi => features > 0 && samples > 0,
+            Self::Tiff => data.image().is_some() && (1..=usize::from(u16::MAX)).contains(&features),
+            Self::Npz | Self::Market | Self::Tenx | Self::Pictures => false,
         }
     }
 
@@ -100,26 +157,31 @@ impl Format {
             _ => Ok(()),
         }
     }
+
+    /// The format of a file or a folder that exists.
+    fn of(path: &Path) -> Result<Self, Error> {
+        if path.metadata().map_err(Error::Io)?.is_dir() {
+            return Ok(if tenx::is_folder(path) { Self::Tenx } else { Self::Pictures });
+        }
+        let has = |wanted| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(wanted));
+        let named = |path: &Path| Self::from_extension(path.extension()?.to_str()?);
+        if has("gz") {
+            let inner = named(&path.with_extension(""));
+            return inner
+                .filter(|it| matches!(it, Self::Csv | Self::Market))
+                .ok_or(Error::UnknownFormat);
+        }
+        // The binary file of an ENVI image may have any extension, and often has `.dat`.
+        match named(path) {
+            Some(format) if !has("dat") => Ok(format),
+            _ if envi::header_beside(path).is_some() => Ok(Self::Envi),
+            format => format.ok_or(Error::UnknownFormat),
+        }
+    }
 }
 
 impl fmt::Display for Format {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.extension())
-    }
-}
-
-impl Contents {
-    /// The contents of a file that holds one unnamed array.
-    pub(crate) fn new(data: Dataset, format: Format) -> Self {
-        Self { data, format, variable: None, variables: Vec::new(), image: None }
-    }
-
-    /// Reads the matrix as one sample per row. The file's own picture applies if it fits the rows.
-    ///
-    /// # Errors
-    /// For a cube.
-    pub fn with_samples_in_rows(self) -> Result<Self, Error> {
-        let data = self.data.with_samples_in_rows()?.with_image_if_it_fits(self.image);
-        Ok(Self { data, ..self })
+        formatter.write_str(self.name())
     }
 }

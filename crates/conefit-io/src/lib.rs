@@ -17,25 +17,39 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod contents;
 mod dataset;
+mod envi;
 mod error;
 mod format;
 mod geometry;
+mod georeference;
+mod limits;
 mod map;
+mod market;
 mod mat;
 mod npy;
+mod npz;
+mod options;
+mod pictures;
 mod raw;
 mod source;
 mod sparse;
 mod statistics;
+mod table;
+mod tenx;
+mod tiff;
 mod values;
 mod whole;
 
+pub use contents::{Contents, Encoding};
 pub use dataset::{Axis, Dataset, Labels};
 pub use error::{Error, FileError};
-pub use format::{Contents, Format, read, write};
+pub use format::{Format, read, read_with, write};
 pub use geometry::{Image, Layout, Order};
+pub use georeference::Georeference;
 pub use map::{map_range, write_map};
+pub use options::{ReadOptions, TableOptions};
 pub use source::{Source, Variable};
 pub use sparse::Sparse;
 pub use statistics::Statistics;

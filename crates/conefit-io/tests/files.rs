@@ -148,7 +148,7 @@ fn results_for_a_cube_come_back_at_the_same_pixels() {
     for order in [Order::C, Order::F] {
         let cube = Dataset::new(vec![0_u8; 2 * 3 * 5], &[2, 3, 5], order).unwrap();
         let result = cube.per_sample((0..24).map(f64::from).collect::<Vec<_>>(), 4, None).unwrap();
-        for &format in Format::ALL {
+        for format in [Format::Npy, Format::Mat] {
             let back = read(&format!("a.{format}"), &written(format, &result)).unwrap().data;
             assert_eq!(back.array_shape(), [2, 3, 4]);
             for (row, column) in (0..6).map(|pixel| (pixel / 3, pixel % 3)) {

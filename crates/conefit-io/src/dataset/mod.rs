@@ -12,7 +12,7 @@ use crate::geometry::{dimensions, entries};
 use crate::raw::{self, Endian};
 use crate::sparse::Pattern;
 use crate::values::with_vector;
-use crate::{Dtype, Error, Image, Layout, Order, Sparse, Values};
+use crate::{Dtype, Error, Georeference, Image, Layout, Order, Sparse, Values};
 
 /// Samples in their stored type and order, with what is known about them.
 ///
@@ -31,6 +31,7 @@ pub struct Dataset {
     /// Always present for a cube.
     image: Option<Image>,
     labels: Labels,
+    georeference: Option<Georeference>,
 }
 
 /// Names and positions, where a file gives them.
@@ -51,6 +52,8 @@ pub struct Axis {
     pub positions: Vec<f64>,
     /// The unit, as the file spells it.
     pub unit: Option<String>,
+    /// The full width at half maximum of each band, in that unit.
+    pub widths: Option<Vec<f64>>,
 }
 
 impl Dataset {
@@ -73,7 +76,17 @@ impl Dataset {
             _ => return Err(Error::Dimensions(shape.len())),
         };
         let labels = Labels::default();
-        Ok(Self { values, pattern: None, features, samples, order, layout, image, labels })
+        Ok(Self {
+            values,
+            pattern: None,
+            features,
+            samples,
+            order,
+            layout,
+            image,
+            labels,
+            georeference: None,
+        })
     }
 
     /// Takes a sparse matrix with one sample per column, as entries in any order, counted from 0.
@@ -179,16 +192,29 @@ impl Dataset {
     /// If some list has the wrong length.
     pub fn with_labels(self, labels: Labels) -> Result<Self, Error> {
         let positions = labels.axis.as_ref().map(|axis| axis.positions.len());
+        let widths = labels.axis.as_ref().and_then(|axis| axis.widths.as_ref()).map(Vec::len);
         for (what, found, expected) in [
             ("feature names", labels.features.as_ref().map(Vec::len), self.features),
             ("sample names", labels.samples.as_ref().map(Vec::len), self.samples),
             ("axis positions", positions, self.features),
+            ("band widths", widths, self.features),
         ] {
             if let Some(found) = found.filter(|&found| found != expected) {
                 return Err(Error::LabelCount { what, found, expected });
             }
         }
         Ok(Self { labels, ..self })
+    }
+
+    /// Says where the image lies on the Earth.
+    #[must_use]
+    pub fn with_georeference(self, georeference: Option<Georeference>) -> Self {
+        Self { georeference, ..self }
+    }
+
+    /// Where the image lies on the Earth, if that is known.
+    pub fn georeference(&self) -> Option<&Georeference> {
+        self.georeference.as_ref()
     }
 
     /// The arrays of a sparse matrix, or `None` for a dense array.
@@ -313,7 +339,17 @@ impl Dataset {
     fn from_parts(shape: (usize, usize), pattern: Option<Pattern>, values: Values) -> Self {
         let ((features, samples), order, layout) = (shape, Order::F, Layout::Columns);
         let labels = Labels::default();
-        Self { values, pattern, features, samples, order, layout, image: None, labels }
+        Self {
+            values,
+            pattern,
+            features,
+            samples,
+            order,
+            layout,
+            image: None,
+            labels,
+            georeference: None,
+        }
     }
 
     /// The `Vec` inside the `values` of a dense array, as features x samples.

@@ -19,7 +19,8 @@ impl Dataset {
     ) -> Result<Self, Error> {
         let result = Self::new(values, &[rows, self.samples], Order::F)?;
         let labels = Labels { features: names, samples: self.labels.samples.clone(), axis: None };
-        Self { layout: self.layout, image: self.image, ..result }.with_labels(labels)
+        let georeference = self.georeference.clone();
+        Self { layout: self.layout, image: self.image, georeference, ..result }.with_labels(labels)
     }
 
     /// A result of `count` components over these features, given one after another. It keeps their

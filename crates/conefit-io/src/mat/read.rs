@@ -32,7 +32,7 @@ pub(crate) fn read(path: &Path, name: Option<&str>) -> Result<Contents, Error> {
     let image = height.zip(width).map(|(height, width)| Image { height, width, order: Order::F });
 
     let (data, variable) = (data.with_image_if_it_fits(image), Some(name.clone()));
-    Ok(Contents { data, format: Format::Mat, variable, variables, image })
+    Ok(Contents { variable, variables, image, ..Contents::new(data, Format::Mat) })
 }
 
 struct MatFile {

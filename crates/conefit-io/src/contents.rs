@@ -1,0 +1,69 @@
+//! What a reader returns: the values as stored, and what the file says about them.
+
+use crate::{Dataset, Error, Format, Image, Variable};
+
+/// What [`read`](crate::read) found in a file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Contents {
+    /// The array that was asked for, or its real part.
+    pub data: Dataset,
+    /// The imaginary part of a complex array, with the shape and the layout of `data`.
+    pub imaginary: Option<Dataset>,
+    /// The format of the file.
+    pub format: Format,
+    /// The name of that array, in a format that has names.
+    pub variable: Option<String>,
+    /// Every variable of the file, in such a format.
+    pub variables: Vec<Variable>,
+    /// What the file says about its stored values.
+    pub encoding: Encoding,
+    /// What the reader took for what, such as `line 1 is the header`. Each is a short clause.
+    pub notes: Vec<String>,
+    /// The picture that the file describes, whichever of its arrays that fits.
+    pub(crate) image: Option<Image>,
+}
+
+/// How stored values become measurements: `(stored * gain + offset) / divisor`, unless missing.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Encoding {
+    /// The stored value that marks a missing entry, as the file spells it.
+    pub no_data: Option<f64>,
+    /// One factor per feature.
+    pub gains: Option<Vec<f64>>,
+    /// One offset per feature.
+    pub offsets: Option<Vec<f64>>,
+    /// What divides every value, as ENVI's `reflectance scale factor` does.
+    pub divisor: Option<f64>,
+    /// The features that the file marks as bad, counted from 0 and ascending.
+    pub bad_bands: Vec<usize>,
+    /// The feature that is opacity, not a measurement. Samples are missing where it is zero.
+    pub alpha: Option<usize>,
+}
+
+impl Contents {
+    /// The contents of a file that holds one unnamed real array, and says nothing about it.
+    pub(crate) fn new(data: Dataset, format: Format) -> Self {
+        Self {
+            data,
+            imaginary: None,
+            format,
+            variable: None,
+            variables: Vec::new(),
+            encoding: Encoding::default(),
+            notes: Vec::new(),
+            image: None,
+        }
+    }
+
+    /// Reads the matrix as one sample per row. The file's own picture applies if it fits the rows.
+    ///
+    /// # Errors
+    /// For a cube.
+    pub fn with_samples_in_rows(self) -> Result<Self, Error> {
+        let data = self.data.with_samples_in_rows()?.with_image_if_it_fits(self.image);
+        let imaginary = self.imaginary.map(Dataset::with_samples_in_rows).transpose()?;
+        Ok(Self { data, imaginary, ..self })
+    }
+}
