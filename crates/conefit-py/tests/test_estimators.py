@@ -5,15 +5,17 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 from support import check_optimal, problem
 
 import conefit
 
 
-@parametrize_with_checks([conefit.NNLSCoder(), conefit.NNLSCoder(sum="eq", l2=0.1)])
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
+@pytest.mark.parametrize("options", [{}, {"sum": "eq", "l2": 0.1}], ids=str)
+def test_scikit_learns_checks_pass(options):
+    checks = check_estimator(conefit.NNLSCoder(**options), on_skip=None)
+    skipped = {check["check_name"] for check in checks if check["status"] != "passed"}
+    assert skipped <= {"check_array_api_input"}
 
 
 def test_the_coder_takes_samples_and_atoms_in_rows():
