@@ -31,6 +31,7 @@ mod mat;
 mod npy;
 mod npz;
 mod options;
+mod parts;
 mod pictures;
 mod raw;
 mod source;

@@ -1,12 +1,13 @@
 //! NumPy's `.npy`. npyz reads and writes the header; the values go in bulk.
 
 use std::fs::File;
-use std::io::{Read, Seek, Write};
+use std::io::{Read, Write};
 use std::path::Path;
 
-use npyz::{Endianness, NpyHeader, TypeChar, WriteOptions, WriterBuilder};
+use npyz::{Endianness, NpyHeader, TypeChar, TypeStr, WriteOptions, WriterBuilder};
 
 use crate::geometry::entries;
+use crate::parts::Parts;
 use crate::raw::{self, Endian};
 use crate::{Contents, Dataset, Dtype, Error, Format, Order, Values};
 
@@ -26,47 +27,26 @@ const TYPES: [(TypeChar, Dtype); 10] = [
     (TypeChar::Float, Dtype::F64),
 ];
 
+/// What the start of an array says about it.
+pub(crate) struct Header {
+    pub(crate) shape: Vec<usize>,
+    pub(crate) order: Order,
+    code: TypeStr,
+    /// Its own length.
+    bytes: u64,
+}
+
 pub(crate) fn read(path: &Path, name: Option<&str>) -> Result<Contents, Error> {
     let mut file = File::open(path)?;
     if let Some(name) = name {
         let reason = format!("a .npy file holds one unnamed array, so leave out \":{name}\"");
         return Err(Error::Unsupported(reason));
     }
-    let header = read_header(&mut file)?;
-    let npyz::DType::Plain(code) = header.dtype() else { return Err(not_plain()) };
-    let (kind, size) = (code.type_char(), code.size_field());
-    let dtype = match (kind, size) {
-        (TypeChar::Bool, 1) => Some(Dtype::U8),
-        (TypeChar::Float, 2) => Some(Dtype::U16),
-        _ => TYPES.iter().find(|it| (it.0, it.1.size() as u64) == (kind, size)).map(|it| it.1),
-    };
-    let dtype = dtype.ok_or_else(|| {
-        Error::Unsupported(format!(
-            "the array has dtype '{code}', but must hold integers or real floats of up to 64 bits"
-        ))
-    })?;
-
-    let shape: Vec<_> =
-        header.shape().iter().map(|&side| side.try_into().unwrap_or(usize::MAX)).collect();
-    if !(1..=3).contains(&shape.len()) {
-        return Err(Error::Dimensions(shape.len()));
+    let (header, length) = (Header::read(&mut file)?, file.metadata()?.len());
+    if !(1..=3).contains(&header.shape.len()) {
+        return Err(Error::Dimensions(header.shape.len()));
     }
-    let count = entries(&shape).ok_or_else(impossible_size)?;
-    let announced = (count as u64).saturating_mul(size).saturating_add(file.stream_position()?);
-    let found = file.metadata()?.len();
-    if announced > found {
-        return Err(Error::TooShort { announced, found });
-    }
-
-    let endian = if code.endianness() == Endianness::Big { Endian::Big } else { Endian::Little };
-    let values = match raw::read(&mut file, dtype, count, endian)? {
-        Values::U16(bits) if kind == TypeChar::Float => {
-            Values::F32(bits.into_iter().map(|bits| half::f16::from_bits(bits).into()).collect())
-        }
-        values => values,
-    };
-    let order = if header.order() == npyz::Order::C { Order::C } else { Order::F };
-    Ok(Contents::new(Dataset::new(values, &shape, order)?, Format::Npy))
+    header.values(&mut file, length)?.dense(Format::Npy, &header.shape, header.order)
 }
 
 pub(crate) fn write(writer: &mut dyn Write, data: &Dataset) -> Result<(), Error> {
@@ -88,9 +68,73 @@ pub(crate) fn write(writer: &mut dyn Write, data: &Dataset) -> Result<(), Error>
     Ok(raw::write(writer, data, order)?)
 }
 
+impl Header {
+    pub(crate) fn read(reader: &mut dyn Read) -> Result<Self, Error> {
+        let (header, bytes) = read_header(reader)?;
+        let npyz::DType::Plain(code) = header.dtype() else { return Err(not_plain()) };
+        let sides = header.shape().iter();
+        let shape = sides.map(|&side| side.try_into().unwrap_or(usize::MAX)).collect();
+        let order = if header.order() == npyz::Order::C { Order::C } else { Order::F };
+        Ok(Self { shape, order, code, bytes })
+    }
+
+    /// NumPy's name for the type, such as `float32` or `str`.
+    pub(crate) fn class(&self) -> String {
+        let kind = match self.code.type_char() {
+            TypeChar::Int => "int",
+            TypeChar::Uint => "uint",
+            TypeChar::Float => "float",
+            TypeChar::Complex => "complex",
+            TypeChar::Bool => return "bool".to_owned(),
+            TypeChar::ByteStr => return "bytes".to_owned(),
+            TypeChar::UnicodeStr => return "str".to_owned(),
+            TypeChar::Object => return "object".to_owned(),
+            _ => return self.code.to_string(),
+        };
+        format!("{kind}{}", self.code.size_field().saturating_mul(8))
+    }
+
+    /// The type that each number, or each part of one, is stored in.
+    pub(crate) fn dtype(&self) -> Option<Dtype> {
+        match (self.code.type_char(), self.code.size_field()) {
+            (TypeChar::Bool, 1) => Some(Dtype::U8),
+            (TypeChar::Float, 2) => Some(Dtype::U16),
+            (TypeChar::Complex, 8) => Some(Dtype::F32),
+            (TypeChar::Complex, 16) => Some(Dtype::F64),
+            code => TYPES.iter().find(|it| (it.0, it.1.size() as u64) == code).map(|it| it.1),
+        }
+    }
+
+    /// Reads the values that follow the header, in a file of `found` bytes.
+    pub(crate) fn values(&self, reader: &mut dyn Read, found: u64) -> Result<Parts, Error> {
+        let (code, kind) = (&self.code, self.code.type_char());
+        let dtype = self.dtype().ok_or_else(|| {
+            Error::Unsupported(format!(
+                "the array has dtype '{code}', but must hold integers or floats of up to 64 bits"
+            ))
+        })?;
+        let count = entries(&self.shape).ok_or_else(impossible_size)?;
+        let announced = (count as u64).saturating_mul(code.size_field()).saturating_add(self.bytes);
+        if announced > found {
+            return Err(Error::TooShort { announced, found });
+        }
+        let is_complex = kind == TypeChar::Complex;
+        let count = count.saturating_mul(1 + usize::from(is_complex));
+        let is_big = code.endianness() == Endianness::Big;
+        let endian = if is_big { Endian::Big } else { Endian::Little };
+        let values = match raw::read(reader, dtype, count, endian)? {
+            Values::U16(bits) if kind == TypeChar::Float => {
+                Values::F32(bits.into_iter().map(|it| half::f16::from_bits(it).into()).collect())
+            }
+            values => values,
+        };
+        Ok(Parts::interleaved(values, is_complex))
+    }
+}
+
 /// npyz allocates the length that a header claims, recurses into its brackets and multiplies its
 /// numbers unchecked, so all three are bounded before it sees them.
-fn read_header(reader: &mut dyn Read) -> Result<NpyHeader, Error> {
+fn read_header(reader: &mut dyn Read) -> Result<(NpyHeader, u64), Error> {
     let mut bytes = vec![0; 12];
     reader.read_exact(&mut bytes)?;
     let (start, length) = match bytes[..] {
@@ -113,7 +157,7 @@ fn read_header(reader: &mut dyn Read) -> Result<NpyHeader, Error> {
         .filter(|digits| !digits.is_empty())
         .try_fold(1_u64, |product, digits| product.checked_mul(digits.parse::<u64>().ok()?.max(1)))
         .ok_or_else(impossible_size)?;
-    Ok(NpyHeader::from_reader(&bytes[..])?)
+    Ok((NpyHeader::from_reader(&bytes[..])?, bytes.len() as u64))
 }
 
 fn not_plain() -> Error {

@@ -82,3 +82,13 @@ pub(crate) fn choose(variables: &[Variable], name: Option<&str>) -> Result<usize
         _ => Err(Error::SeveralMatrices { variables: variables.to_vec() }),
     }
 }
+
+/// Refuses, by name, a variable that is not an array of numbers with up to three dimensions.
+pub(crate) fn check_readable(variable: &Variable) -> Result<(), Error> {
+    let fault = match variable.shape.len() {
+        _ if !variable.numeric => "is not an array of numbers".to_owned(),
+        0..=3 => return Ok(()),
+        sides => format!("has {sides} dimensions, but must have 1, 2 or 3"),
+    };
+    Err(Error::Unsupported(format!("{variable} {fault}")))
+}

@@ -239,7 +239,7 @@ fn variables_that_cannot_be_taken_are_named() {
     check_refused("a.mat:notes", &file, "notes (4 x 1 cell) is not");
     check_refused("a.mat:z", &file, "z (2 x 3 complex double) is not");
     check_refused("a.mat:b", &file, "no variable \"b\"");
-    check_refused("a.npy", &npy("'<c16'", "False", "(1,)", &[0; 16]), "'<c16'");
+    check_refused("a.npy", &npy("'<U4'", "False", "(1,)", &[0; 16]), "'<U4'");
     check_refused("a.npy", &npy("[('a', '<f8')]", "False", "(1,)", &[0; 8]), "structured");
     check_refused("a.npy", &npy("'|u1'", "False", "(1, 1, 1, 1)", &[0]), "4 dimensions");
 }
