@@ -51,6 +51,10 @@ pub enum Error {
     #[error("line {line}: {fault}")]
     Line { line: u64, fault: String },
 
+    /// A fault in one file of a folder.
+    #[error("{name}: {cause}")]
+    Within { name: String, cause: Box<Error> },
+
     #[error("the data inflates past {limit} bytes, the limit for a compressed file of this size")]
     Inflated { limit: u64 },
 

@@ -54,7 +54,7 @@ pub fn read_with(source: &Source, options: &ReadOptions) -> Result<Contents, Fil
         let contents = match (Format::of(path)?, name) {
             (Format::Npy, _) => npy::read(path, name),
             (Format::Npz, _) => npz::read(path, name),
-            (Format::Mat, _) => mat::read(path, name),
+            (Format::Mat, _) => mat::read(path, name, options.samples_in_rows),
             (_, Some(name)) => Err(Error::Unsupported(format!(
                 "the file holds one unnamed array, so leave out \":{name}\""
             ))),

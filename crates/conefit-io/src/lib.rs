@@ -25,6 +25,7 @@ mod format;
 mod geometry;
 mod georeference;
 mod limits;
+mod lines;
 mod map;
 mod market;
 mod mat;

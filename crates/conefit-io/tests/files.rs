@@ -203,11 +203,43 @@ fn sparse_mat_variables_are_read_in_every_encoding() {
 }
 
 #[test]
+fn complex_mat_variables_have_two_parts_in_every_encoding() {
+    for (big, compressed) in [(false, false), (false, true), (true, false), (true, true)] {
+        let mat = Mat { big, compressed };
+        // The first part needs padding, and the second is stored in another type.
+        let parts =
+            [mat.element(6, &mat.words(&[7, 8, 9])), mat.element(1, &[1, 0xff, 3])].concat();
+        let file = mat.file(&[
+            mat.wrap("dense", DOUBLE | 0x800, &[3, 1], &parts),
+            mat.sparse("sparse", SPARSE | 0x800, &[0, 1, 2], &[0, 3, 3, 3], &parts),
+        ]);
+        for name in ["a.mat:dense", "a.mat:sparse"] {
+            let Contents { data, imaginary, .. } = read(name, &file).unwrap();
+            assert_eq!(samples(&data)[0], [7.0, 8.0, 9.0]);
+            assert_eq!(samples(&imaginary.unwrap())[0], [1.0, -1.0, 3.0]);
+        }
+    }
+}
+
+#[test]
+fn a_char_matrix_names_the_samples_and_a_list_that_does_not_fit_is_noted() {
+    let file = PACKED.file(&[
+        PACKED.variable("x", DOUBLE, &[3, 2], &[0; 6]),
+        PACKED.wrap("sample_names", 4, &[2, 4], &PACKED.element(16, "sécaiul ".as_bytes())),
+        PACKED.variable("feature_axis", DOUBLE, &[1, 4], &[1, 2, 3, 4]),
+    ]);
+    let Contents { data, notes, .. } = read("a.mat", &file).unwrap();
+    assert_eq!(data.labels().samples.as_deref().unwrap(), ["scil", "éau"]);
+    assert_eq!(data.labels().axis, None);
+    assert!(notes[0].contains("feature_axis (1 x 4 double) is not used"), "{notes:?}");
+}
+
+#[test]
 fn sparse_mat_variables_with_bad_indices_are_refused() {
     let values = PLAIN.element(6, &PLAIN.words(&[7, 8, 9]));
     for (rows, starts, words) in [
         (&[0, 3, 1][..], &[0, 2, 2, 3][..], "row 3, column 0"),
-        (&[0, 2, u32::MAX], &[0, 2, 2, 3], "outside the 3 x 3 matrix"),
+        (&[0, 2, u32::MAX], &[0, 2, 2, 3], "the index -1"),
         (&[0, 2, 1], &[0, 2, 1, 3], "must rise"),
         (&[0, 2, 1], &[0, 2, 2, 4], "must rise"),
         (&[0, 2, 1], &[1, 2, 2, 3], "must rise"),
@@ -237,7 +269,7 @@ fn variables_that_cannot_be_taken_are_named() {
     ]);
     check_refused("a.mat", &file, "a (2 x 2 double)\n  z (2 x 3 complex double)");
     check_refused("a.mat:notes", &file, "notes (4 x 1 cell) is not");
-    check_refused("a.mat:z", &file, "z (2 x 3 complex double) is not");
+    check_refused("a.mat:z", &file, "truncated");
     check_refused("a.mat:b", &file, "no variable \"b\"");
     check_refused("a.npy", &npy("'<U4'", "False", "(1,)", &[0; 16]), "'<U4'");
     check_refused("a.npy", &npy("[('a', '<f8')]", "False", "(1,)", &[0; 8]), "structured");

@@ -2,9 +2,10 @@
 
 use std::io::{self, Read, Take};
 
-use super::NUMERIC;
+use super::{NUMERIC, class, not_text, rows_of_text, tag};
+use crate::parts::{Parts, indices};
 use crate::raw::{self, Endian};
-use crate::{Dataset, Dtype, Error, Values};
+use crate::{Contents, Dtype, Error, Format, Values};
 
 /// Flags, dimensions and names are far shorter than this.
 const LONGEST_FIELD: u32 = 4096;
@@ -48,7 +49,7 @@ impl<'a> Elements<'a> {
     }
 
     /// The bytes of the next element, which must be a short one.
-    pub(super) fn bytes(&mut self) -> Result<Vec<u8>, Error> {
+    fn bytes(&mut self) -> Result<Vec<u8>, Error> {
         let Tag { length, inline, .. } = self.tag()?;
         if let Some(inline) = inline {
             return Ok(inline[..length as usize].to_vec());
@@ -63,70 +64,123 @@ impl<'a> Elements<'a> {
     }
 
     /// The next element, a short one, as 32-bit numbers.
-    pub(super) fn words(&mut self) -> Result<Vec<u32>, Error> {
+    fn words(&mut self) -> Result<Vec<u32>, Error> {
         Ok(self.bytes()?.as_chunks().0.iter().map(|&word| self.endian.u32(word)).collect())
     }
 
-    /// The last element, which must hold `count` numbers.
-    pub(super) fn numbers(mut self, count: usize) -> Result<Values, Error> {
-        let tag = self.tag()?;
-        let (dtype, length) = (tag.dtype()?, tag.length);
-        if count.checked_mul(dtype.size()) != Some(length as usize) {
-            let reason = format!("a variable claims {count} {dtype} values in {length} bytes");
-            return Err(Error::Damaged(reason));
+    /// The flags, the shape and the name that a variable starts with.
+    pub(super) fn description(&mut self) -> Result<(u32, Vec<usize>, String), Error> {
+        let flags = self.words()?.first().copied().unwrap_or_default();
+        let shape = if flags & 0xff == class::OPAQUE { Vec::new() } else { self.words()? };
+        let shape = shape.into_iter().map(|side| side as usize).collect();
+        Ok((flags, shape, String::from_utf8_lossy(&self.bytes()?).into_owned()))
+    }
+
+    /// The rest of a dense variable of `count` numbers.
+    pub(super) fn dense(self, count: usize, is_complex: bool) -> Result<Parts, Error> {
+        self.parts(is_complex, |tag| {
+            let (dtype, length) = (tag.dtype()?, tag.length);
+            if count.checked_mul(dtype.size()) != Some(length as usize) {
+                let reason = format!("a variable claims {count} {dtype} values in {length} bytes");
+                return Err(Error::Damaged(reason));
+            }
+            Ok(dtype)
+        })
+    }
+
+    /// The rest of a sparse variable.
+    pub(super) fn sparse(
+        mut self,
+        shape: (usize, usize),
+        is_logical: bool,
+        is_complex: bool,
+    ) -> Result<Contents, Error> {
+        let mut positions = || indices(self.values(Tag::dtype)?);
+        let (rows, starts) = (positions()?, positions()?);
+        let mut parts = self.parts(is_complex, |tag| {
+            // MATLAB stores logical values in a byte each, yet calls them doubles.
+            let is_mislabelled = is_logical && tag.length as usize <= rows.len();
+            if is_mislabelled { Ok(Dtype::U8) } else { tag.dtype() }
+        })?;
+        if is_logical {
+            parts = parts.map(|values| {
+                Values::U8(values.to_real::<f64>().iter().map(|&it| u8::from(it != 0.0)).collect())
+            });
         }
-        let values = self.values(&tag, dtype)?;
+        parts.compressed_columns(Format::Mat, shape, starts, rows)
+    }
+
+    /// The rest of a `char` variable, as its rows.
+    pub(super) fn rows_of_text(&mut self, rows: usize) -> Result<Vec<String>, Error> {
+        let mut kind = 0;
+        let values = self.values(|tag| {
+            kind = tag.kind;
+            match kind {
+                tag::UTF8 => Ok(Dtype::U8),
+                tag::UTF16 => Ok(Dtype::U16),
+                tag::UTF32 => Ok(Dtype::U32),
+                _ => tag.dtype(),
+            }
+        })?;
+        let codes = match values {
+            Values::U8(bytes) if kind == tag::UTF8 => {
+                String::from_utf8_lossy(&bytes).chars().map(u32::from).collect()
+            }
+            other => indices(other).map_err(|_| not_text())?,
+        };
+        Ok(rows_of_text(rows, &codes))
+    }
+
+    /// The next member of a `cell`, which must be one row of text.
+    pub(super) fn text_in_cell(&mut self) -> Result<String, Error> {
+        let Tag { kind: tag::MATRIX, length, .. } = self.tag()? else { return Err(not_text()) };
+        if length == 0 {
+            return Ok(String::new());
+        }
+        let mut member = Elements::new(Box::new(&mut self.reader), length, self.endian);
+        let (flags, shape, _) = member.description()?;
+        let text = match shape[..] {
+            [0, _] | [_, 0] => None,
+            [1, _] if flags & 0xff == class::CHAR => member.rows_of_text(1)?.pop(),
+            _ => return Err(not_text()),
+        };
+        io::copy(&mut member.reader, &mut io::sink())?;
+        Ok(text.unwrap_or_default())
+    }
+
+    /// The last element, or the last two of a complex variable.
+    fn parts(
+        mut self,
+        is_complex: bool,
+        dtype_of: impl Fn(&Tag) -> Result<Dtype, Error>,
+    ) -> Result<Parts, Error> {
+        let real = self.values(&dtype_of)?;
+        let imaginary = is_complex.then(|| self.values(&dtype_of)).transpose()?;
         self.finish()?;
-        Ok(values)
+        Ok(Parts { real, imaginary })
     }
 
-    /// The last three elements, which are those of a real sparse matrix.
-    pub(super) fn sparse(mut self, shape: (usize, usize), logical: bool) -> Result<Dataset, Error> {
-        let (mut rows, starts) = (self.indices()?, self.indices()?);
+    /// The next element, as values of the type that `dtype_of` finds in its tag.
+    fn values(
+        &mut self,
+        dtype_of: impl FnOnce(&Tag) -> Result<Dtype, Error>,
+    ) -> Result<Values, Error> {
         let tag = self.tag()?;
-        // MATLAB stores logical values in a byte each, yet calls them doubles.
-        let is_mislabelled = logical && tag.length as usize <= rows.len();
-        let mut values =
-            self.values(&tag, if is_mislabelled { Dtype::U8 } else { tag.dtype()? })?;
-        self.finish()?;
-        if logical {
-            let truths = values.to_real::<f64>().into_iter().map(|value| u8::from(value != 0.0));
-            values = Values::U8(truths.collect());
-        }
-        // Both lists may have spare room at the end.
-        let count = starts.last().map_or(0, |&count| count as usize);
-        rows.truncate(count);
-        values.truncate(count);
-        Dataset::from_compressed_columns(shape, starts, rows, values)
-    }
-
-    /// The next element, as positions. Negative ones come out beyond any matrix.
-    fn indices(&mut self) -> Result<Vec<u32>, Error> {
-        let tag = self.tag()?;
-        let values = self.values(&tag, tag.dtype()?)?;
-        self.reader.read_exact(&mut [0; 8][..tag.padding()])?;
-        match values {
-            Values::I32(indices) => Ok(bytemuck::cast_vec(indices)),
-            Values::U32(indices) => Ok(indices),
-            Values::U16(indices) => Ok(indices.into_iter().map(u32::from).collect()),
-            Values::U8(indices) => Ok(indices.into_iter().map(u32::from).collect()),
-            other => Err(Error::Damaged(format!("sparse indices are stored as {}", other.dtype()))),
-        }
-    }
-
-    fn values(&mut self, tag: &Tag, dtype: Dtype) -> Result<Values, Error> {
-        let length = tag.length as usize;
+        let (dtype, length) = (dtype_of(&tag)?, tag.length as usize);
         if !length.is_multiple_of(dtype.size()) {
             return Err(Error::Damaged(format!("{length} bytes cannot be {dtype} values")));
         }
-        match tag.inline {
+        let values = match tag.inline {
             Some(inline) => raw::read(&mut &inline[..], dtype, length / dtype.size(), self.endian),
             None => raw::read(&mut self.reader, dtype, length / dtype.size(), self.endian),
-        }
+        }?;
+        // Some writers leave the last element unpadded.
+        io::copy(&mut self.reader.by_ref().take(tag.padding() as u64), &mut io::sink())?;
+        Ok(values)
     }
 
     /// Reading past the padding makes a compressed stream verify its checksum.
-    fn finish(self) -> io::Result<()> {
+    pub(super) fn finish(self) -> io::Result<()> {
         io::copy(&mut self.reader.into_inner().take(8), &mut io::sink()).map(drop)
     }
 

@@ -1,17 +1,19 @@
-//! MATLAB's Level 5 MAT-file, which `save -v6` and `save -v7` write.
+//! MATLAB's MAT-file, which is three formats under one extension.
 //!
-//! After a 128-byte header comes one element per variable, compressed or not. Every element is a
-//! type, a length and that many bytes. A variable's bytes are elements again: flags, dimensions,
-//! name and values. A sparse one has its row indices and column starts before the values.
+//! Each version has a module that lists and reads variables, and `read` does the rest for all of
+//! them. Level 5 is what is written.
 
 mod element;
+mod hdf5;
+mod level4;
+mod level5;
 mod read;
 mod write;
 
 pub(crate) use read::read;
 pub(crate) use write::write;
 
-use crate::Dtype;
+use crate::{Contents, Dtype, Error, Variable};
 
 /// MATLAB loads variables of under 2 GiB; this leaves room for flags, dimensions and name.
 pub(crate) const MOST_BYTES: usize = (1 << 31) - 256;
@@ -21,6 +23,59 @@ const VERSION: u16 = 0x0100;
 
 /// The variables that give the height and the width of an image stored column by column.
 const IMAGE_SIDES: [&str; 2] = ["nRow", "nCol"];
+
+/// The variables that label an array.
+mod label {
+    pub const FEATURES: &str = "feature_names";
+    pub const SAMPLES: &str = "sample_names";
+    pub const AXIS: &str = "feature_axis";
+    pub const UNIT: &str = "feature_unit";
+    pub const WIDTHS: &str = "feature_widths";
+    /// 1 if the samples of a square matrix are its rows, and 2 if they are its columns.
+    pub const SAMPLE_DIMENSION: &str = "sample_dim";
+}
+
+/// An open file of some version. Variables are known by their place in its list.
+trait Archive {
+    /// Reads a numeric variable.
+    fn array(&mut self, at: usize, variable: &Variable) -> Result<Contents, Error>;
+
+    /// Reads the rows of a `char` matrix, or a `cell` of single rows.
+    fn texts(&mut self, at: usize, variable: &Variable) -> Result<Vec<String>, Error>;
+}
+
+type Listed = (Box<dyn Archive>, Vec<Variable>);
+
+/// The word for a kind of variable, given MATLAB's class.
+fn class_name(class: &str, is_sparse: bool, is_complex: bool) -> String {
+    let kind = match (is_sparse, class) {
+        (true, "logical") => "sparse logical",
+        (true, _) => "sparse",
+        (false, _) => class,
+    };
+    if is_complex { format!("complex {kind}") } else { kind.to_owned() }
+}
+
+/// The rows of a `char` matrix, stored column by column. Spaces pad the short ones. Codes are
+/// UTF-16 units from MATLAB, and whole characters from SciPy.
+fn rows_of_text(rows: usize, codes: &[u32]) -> Vec<String> {
+    let row = |row: usize| {
+        let mut units = Vec::new();
+        for &code in codes[row..].iter().step_by(rows) {
+            match char::from_u32(code) {
+                Some(letter) => units.extend_from_slice(letter.encode_utf16(&mut [0; 2])),
+                None => units.push(code as u16),
+            }
+        }
+        let text = String::from_utf16_lossy(&units);
+        if rows > 1 { text.trim_end_matches(' ').to_owned() } else { text }
+    };
+    (0..rows.min(codes.len())).map(row).collect()
+}
+
+fn not_text() -> Error {
+    Error::Unsupported("it holds something other than text".to_owned())
+}
 
 /// Flags of a variable, beside its class.
 const COMPLEX: u32 = 0x0800;
@@ -35,7 +90,9 @@ mod tag {
     pub const DOUBLE: u32 = 9;
     pub const MATRIX: u32 = 14;
     pub const COMPRESSED: u32 = 15;
+    pub const UTF8: u32 = 16;
     pub const UTF16: u32 = 17;
+    pub const UTF32: u32 = 18;
 }
 
 /// Classes of variable, other than the numeric ones.

@@ -2,9 +2,9 @@
 
 use std::io::Write;
 
-use super::{HEADER_BYTES, IMAGE_SIDES, LOGICAL, NUMERIC, VERSION, class, tag};
+use super::{HEADER_BYTES, IMAGE_SIDES, LOGICAL, NUMERIC, VERSION, class, label, tag};
 use crate::sparse::Pattern;
-use crate::{Dataset, Error, Format, Layout, Order, Values, raw};
+use crate::{Dataset, Error, Format, Labels, Layout, Order, Values, raw};
 
 /// MATLAB's `namelengthmax`.
 const LONGEST_NAME: usize = 63;
@@ -35,12 +35,24 @@ pub(crate) fn write(writer: &mut dyn Write, name: &str, data: &Dataset) -> Resul
     }
     let labels = data.labels();
     if let Some(axis) = &labels.axis {
-        numbers(writer, "feature_axis", &doubles(axis.positions.clone())?)?;
+        numbers(writer, label::AXIS, &doubles(axis.positions.clone())?)?;
+        if let Some(widths) = &axis.widths {
+            numbers(writer, label::WIDTHS, &doubles(widths.clone())?)?;
+        }
+        if let Some(unit) = &axis.unit {
+            text(writer, label::UNIT, unit)?;
+        }
     }
-    for (name, texts) in [("feature_names", &labels.features), ("sample_names", &labels.samples)] {
+    for (name, texts) in [(label::FEATURES, &labels.features), (label::SAMPLES, &labels.samples)] {
         if let Some(texts) = texts {
             cell_of_texts(writer, name, texts)?;
         }
+    }
+    // Only in a square matrix do the lengths of the labels not show which side they are for.
+    let is_square = matches!(data.array_shape()[..], [rows, columns] if rows == columns);
+    if is_square && *labels != Labels::default() {
+        let dimension = if data.layout() == Layout::Rows { 1.0 } else { 2.0 };
+        numbers(writer, label::SAMPLE_DIMENSION, &doubles(vec![dimension])?)?;
     }
     Ok(())
 }
@@ -91,20 +103,22 @@ fn sparse(
 
 fn cell_of_texts(writer: &mut dyn Write, name: &str, texts: &[String]) -> Result<(), Error> {
     let mut cells = Vec::new();
-    for text in texts {
-        let units: Vec<u16> = text.encode_utf16().collect();
-        let bytes = bytemuck::cast_slice(&units);
-        begin_variable(
-            &mut cells,
-            "",
-            [class::CHAR, 0],
-            &[1, units.len()],
-            element_size(bytes.len()),
-        )?;
-        element(&mut cells, tag::UTF16, bytes)?;
-    }
+    texts.iter().try_for_each(|member| text(&mut cells, "", member))?;
     begin_variable(writer, name, [class::CELL, 0], &[texts.len(), 1], cells.len())?;
     Ok(writer.write_all(&cells)?)
+}
+
+/// SciPy takes a `char` to be a whole character, so it cannot read surrogate pairs.
+fn text(writer: &mut dyn Write, name: &str, text: &str) -> Result<(), Error> {
+    let (units, codes): (Vec<u16>, Vec<char>) =
+        (text.encode_utf16().collect(), text.chars().collect());
+    let (kind, bytes) = if units.len() == codes.len() {
+        (tag::UTF16, bytemuck::cast_slice(&units))
+    } else {
+        (tag::UTF32, bytemuck::cast_slice(&codes))
+    };
+    begin_variable(writer, name, [class::CHAR, 0], &[1, codes.len()], element_size(bytes.len()))?;
+    element(writer, kind, bytes)
 }
 
 /// Writes all of a variable but its last `rest` bytes.
