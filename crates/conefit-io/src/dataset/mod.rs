@@ -1,5 +1,6 @@
 //! The one type that every reader returns and every writer takes.
 
+mod raster;
 mod results;
 
 use std::fmt;
@@ -353,7 +354,7 @@ impl Dataset {
     }
 
     /// The `Vec` inside the `values` of a dense array, as features x samples.
-    fn view<'a, E>(&self, values: &'a [E]) -> MatRef<'a, E> {
+    pub(crate) fn view<'a, E>(&self, values: &'a [E]) -> MatRef<'a, E> {
         match self.order {
             Order::F => MatRef::from_column_major_slice(values, self.features, self.samples),
             Order::C => MatRef::from_row_major_slice(values, self.features, self.samples),
