@@ -1,0 +1,145 @@
+//! The headings that give a row or a column its role, and the apostrophe that keeps a label text.
+
+use super::cells::Mark;
+
+/// The heading that the writer gives to the labels.
+pub(super) const LABEL: &str = "label";
+
+/// Headings of labels, which make labels of whole numbers too.
+const LABEL_WORDS: &str = "label labels name names id ids index sample samples sampleid \
+    samplename feature features gene genes geneid band bands channel component type pixel \
+    spectrum row no #";
+
+/// A heading that holds one of these names an axis, wherever it stands.
+const AXIS_WORDS: [&str; 7] = [
+    "wavelength",
+    "wavenumber",
+    "wellenlänge",
+    "wellenzahl",
+    "longueurdonde",
+    "longituddeonda",
+    "ramanshift",
+];
+
+/// Headings that name an axis only above ordered numbers that come before the data.
+const SHORT_AXIS_WORDS: &str = "wl wvl wave wavelen lambda λ time mz ppm";
+
+const LENGTH_UNITS: &str = "nm µm μm um micron microns nanometer nanometers nanometre \
+    nanometres micrometer micrometers micrometre micrometres";
+const OTHER_AXIS_UNITS: &str = "cm-1 cm^-1 cm⁻¹ 1/cm";
+const VALUE_UNITS: &str = "- % %t %r a.u. au arb. counts cps abs sec min";
+
+/// How surely a heading names an axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum AxisName {
+    Sure,
+    Likely,
+}
+
+pub(super) fn is_label_heading(cell: &str) -> bool {
+    lists(LABEL_WORDS, &letters(cell))
+}
+
+pub(super) fn axis_name(cell: &str) -> Option<AxisName> {
+    let (name, unit) = name_and_unit(cell);
+    let name = letters(name);
+    let is_numbered = name.contains(|letter: char| letter.is_ascii_digit());
+    if name == "axis" || (!is_numbered && AXIS_WORDS.iter().any(|word| name.contains(word))) {
+        return Some(AxisName::Sure);
+    }
+    let is_likely = lists(SHORT_AXIS_WORDS, &name) || unit.is_some_and(is_axis_unit);
+    is_likely.then_some(AxisName::Likely)
+}
+
+pub(super) fn is_width_heading(cell: &str) -> bool {
+    letters(name_and_unit(cell).0) == "fwhm"
+}
+
+pub(super) fn is_total(cell: &str) -> bool {
+    lists("total totals sum summe grandtotal", &letters(cell))
+}
+
+/// Splits `Wavelength (nm)`, `wavelength_nm` or `nm`.
+pub(super) fn name_and_unit(cell: &str) -> (&str, Option<&str>) {
+    let cell = cell.trim();
+    let bracketed =
+        cell.strip_suffix([')', ']', '）']).and_then(|it| it.split_once(['(', '[', '（']));
+    if let Some((name, unit)) = bracketed {
+        return (name, Some(unit.trim()).filter(|unit| !unit.is_empty()));
+    }
+    match cell.rsplit_once([' ', '_', '/', '.']) {
+        _ if is_axis_unit(cell) => ("", Some(cell)),
+        Some((name, unit)) if is_axis_unit(unit) => (name, Some(unit)),
+        _ => (cell, None),
+    }
+}
+
+/// Whether a cell can belong to a row of units.
+pub(super) fn is_unit(cell: &str) -> bool {
+    matches!(name_and_unit(cell), ("", _)) || lists(VALUE_UNITS, cell.trim())
+}
+
+/// The number and the unit in `400`, `400nm` or `0.4 µm`.
+pub(super) fn position(cell: &str, mark: Mark) -> Option<(f64, Option<&str>)> {
+    let cell = cell.trim();
+    let (number, unit) = match cell.find(|it: char| it.is_alphabetic() && !"eE".contains(it)) {
+        Some(at) if is_axis_unit(&cell[at..]) => (&cell[..at], Some(&cell[at..])),
+        _ => (cell, None),
+    };
+    mark.either(number).filter(|value| value.is_finite()).map(|value| (value, unit))
+}
+
+/// The heading that the writer gives to an axis.
+pub(super) fn axis_heading(unit: Option<&str>) -> String {
+    match unit {
+        Some(unit) if lists(LENGTH_UNITS, unit) => format!("wavelength ({unit})"),
+        Some(unit) => format!("axis ({unit})"),
+        None => "axis".to_owned(),
+    }
+}
+
+/// The name that the writer gives to a `"row"` or a `"column"` that has none.
+pub(super) fn placeholder(side: &str, index: usize) -> String {
+    format!("{side}_{}", index + 1)
+}
+
+/// Whether a label is written after an apostrophe: a spreadsheet would take it for a formula, or
+/// the reader would trim it or give it a role.
+pub(super) fn needs_apostrophe(label: &str) -> bool {
+    let label = label.trim_start_matches('\'');
+    label.is_empty()
+        || label.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+        || label.trim() != label
+        || ["row_1", "column_1"].contains(&label)
+        || is_total(label)
+        || is_width_heading(label)
+        || axis_name(label) == Some(AxisName::Sure)
+}
+
+/// Whether the writer marked this cell as a label and nothing more.
+pub(super) fn is_marked(cell: &str) -> bool {
+    cell.strip_prefix('\'').is_some_and(needs_apostrophe)
+}
+
+/// The label in a cell.
+pub(super) fn label(cell: &str) -> &str {
+    if is_marked(cell) { &cell[1..] } else { cell.trim() }
+}
+
+fn is_axis_unit(cell: &str) -> bool {
+    lists(LENGTH_UNITS, cell) || lists(OTHER_AXIS_UNITS, cell)
+}
+
+fn lists(words: &str, word: &str) -> bool {
+    words.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+}
+
+/// A heading in lower case, without what stands between its words. A label after an apostrophe
+/// is never a known word.
+fn letters(cell: &str) -> String {
+    let cell = cell.trim();
+    if cell.starts_with('\'') {
+        return String::new();
+    }
+    cell.to_lowercase().replace([' ', '_', '.', '/', '\'', '’'], "")
+}
