@@ -105,8 +105,11 @@ fn list(
         let Ok(line) = str::from_utf8(line) else {
             return Err(lines.fault("the text is not UTF-8"));
         };
+        if labels.is_empty() && !line.contains('\t') && line.contains([',', ';']) {
+            return Err(lines.fault("fields must be divided by tabs, not by commas or semicolons"));
+        }
         if !line.trim().is_empty() {
-            labels.push(label(&line.split('\t').take(3).map(str::trim).collect::<Vec<_>>()));
+            labels.push(label(&line.split('\t').take(3).map(unquoted).collect::<Vec<_>>()));
         }
         bytes += (line.len() + BYTES_PER_NAME) as u64;
         check_inflated(bytes, lines.file_bytes())?;
@@ -122,6 +125,12 @@ fn list(
         return Err(Error::Damaged(reason));
     }
     Ok(labels)
+}
+
+/// R's `write.table` quotes every name unless told not to.
+fn unquoted(field: &str) -> &str {
+    let field = field.trim();
+    field.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(field)
 }
 
 /// Makes the names distinct as Scanpy does, and returns how many it changed.

@@ -217,6 +217,16 @@ fn version_7_3_has_its_sides_reversed() {
 }
 
 #[test]
+fn version_7_3_from_2007_is_read() {
+    let data = std::env::var_os("CONEFIT_DATA")
+        .unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/data").into());
+    let path = std::path::Path::new(&data).join("formats/mat_scipy/testhdf5_7.4_GLNX86.mat");
+    let Ok(file) = fs::read(path) else { return eprintln!("skipped: CONEFIT_DATA is absent") };
+    let angles = Mat::from_fn(1, 9, |_, step| step as f64 * std::f64::consts::FRAC_PI_4);
+    check(read("a.mat", file), angles, None);
+}
+
+#[test]
 fn written_labels_come_back_on_their_side_of_the_matrix() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.mat");
@@ -315,7 +325,7 @@ fn faults_in_matrix_market_name_their_line() {
 #[test]
 fn a_10x_folder_labels_genes_and_barcodes() {
     let (genes, barcodes) =
-        ("E1\tXkr4\tGene Expression\nE2\tXkr4\tGene Expression\n", "A\nC\nG\nT\n");
+        ("E1\tXkr4\tGene Expression\nE2\tXkr4\tGene Expression\n", "A\n\"C\"\nG\nT\n");
     for names in [
         ["matrix.mtx.gz", "features.tsv.gz", "barcodes.tsv.gz"],
         ["GSM1_matrix.mtx", "GSM1_genes.tsv", "GSM1_barcodes.tsv.gz"],
@@ -329,6 +339,7 @@ fn a_10x_folder_labels_genes_and_barcodes() {
     for (last, words) in [
         (("barcodes.tsv", "A\nC\nG\n"), "it has 3 names, but the matrix has 4 columns"),
         (("barcodes.tsv", "barcode\nA\nC\nG\nT\n"), "barcodes.tsv: line 5: there are more names"),
+        (("barcodes.tsv", "1,A\n2,C\n3,G\n4,T\n"), "divided by tabs"),
         (("cells.tsv", barcodes), "has no barcodes.tsv"),
         (("b_matrix.mtx", COUNTS), "several matrices (matrix.mtx, b_matrix.mtx)"),
     ] {

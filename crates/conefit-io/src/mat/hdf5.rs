@@ -5,10 +5,12 @@
 
 use std::collections::HashMap;
 use std::io::{self, Cursor, Read};
-use std::path::Path;
 
-use hdf5_pure::{AttrValue, DType, Dataset, Datatype, DatatypeByteOrder, File, Group, Object};
+use hdf5_pure::{
+    AttrValue, DType, Dataset, Datatype, DatatypeByteOrder, File, Group, Object, ReadSeekSource,
+};
 
+use super::old_layout::Upgraded;
 use super::{Archive, Listed, NUMERIC, class_name, not_text, rows_of_text};
 use crate::geometry::entries;
 use crate::limits::{MOST_HEADER_BYTES, check_inflated};
@@ -34,8 +36,9 @@ struct Slabs<'a> {
     slab: Cursor<Vec<u8>>,
 }
 
-pub(super) fn open(path: &Path, length: u64) -> Result<Listed, Error> {
-    let root = File::open_streaming(path).map_err(fault)?.root();
+pub(super) fn open(file: std::fs::File, length: u64) -> Result<Listed, Error> {
+    let source = ReadSeekSource::new(file).map_err(|error| fault(error.into()))?;
+    let root = File::from_source(Upgraded(source)).map_err(fault)?.root();
     let mut file = Hdf5 { length, objects: Vec::new() };
     let mut variables = Vec::new();
     for (name, dataset) in root.iter_datasets().map_err(fault)? {

@@ -7,6 +7,7 @@ mod element;
 mod hdf5;
 mod level4;
 mod level5;
+mod old_layout;
 mod read;
 mod write;
 

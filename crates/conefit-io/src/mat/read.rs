@@ -66,7 +66,7 @@ fn open(path: &Path) -> Result<Listed, Error> {
     };
     match version {
         VERSION => level5::open(reader, length, endian),
-        HDF5_VERSION => hdf5::open(path, length),
+        HDF5_VERSION => hdf5::open(reader.into_inner(), length),
         _ => refuse("a MAT-file of unknown version"),
     }
 }
