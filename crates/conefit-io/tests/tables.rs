@@ -203,6 +203,7 @@ fn a_wavelength_axis_is_never_a_sample() {
         (format!("Wavelength (nm),a,b\n{rows}").replace(',', " "), Some("nm")),
         (format!("wavelength_um,a,b\n{rows}"), Some("um")),
         (format!("nm,a,b\n{rows}"), Some("nm")),
+        (format!("nm,a,b\n{rows}").replace('\n', ",checked\n"), Some("nm")),
         (format!("wl,a,b\nnm,%,%\n{rows}"), Some("nm")),
         (format!("Laser,532\nDate,today\n>>>Begin<<<\nlambda,a,b\n{rows}>>>End<<<\n"), None),
         (format!(",a,b\n{rows}"), None),
@@ -242,6 +243,7 @@ fn samples_in_rows_take_their_axis_from_the_header() {
         refused(text, &plain(), &["line 1", "--samples rows"]);
     }
     let bare = "400,410,430\n0.3,0.1,0.5\n0.2,0.4,0.1\n";
+    refused("0,1,2\n0.3,0.1,0.5\n", &plain(), &["line 1", "0, 1, 2", "--header yes"]);
     refused(bare, &in_rows(), &["line 1", "400, 410, 430", "--header yes"]);
     refused(format!("mineral,400,410,430\n{rows}"), &plain(), &["line 1", "--header yes"]);
     for options in [with(|it| it.header = Some(true)), with(|it| it.axis = Some(true))] {
@@ -293,6 +295,7 @@ fn a_fault_is_named_with_its_line_and_no_row_is_dropped() {
         ("type,a,b\nx,5%,1\ny,6%,2\n".to_owned(), ["line 2", "\"5%\""]),
         ("1,2\n3,4,5\n6,7,8\n".to_owned(), ["line 1", "--skip-lines 1"]),
         ("a,b\n3,4,5\n6,7,8\n".to_owned(), ["line 1", "2 cells"]),
+        ("５,2\n3,4\n5,6\n".to_owned(), ["line 1", "\"５\""]),
         ("1\n2\noops\n3\n".to_owned(), ["line 3", "\"oops\""]),
         ("type,a,b\n".to_owned(), ["no table", "numbers"]),
         (String::new(), ["no table", "numbers"]),
@@ -301,6 +304,32 @@ fn a_fault_is_named_with_its_line_and_no_row_is_dropped() {
     }
     let skipped = with(|it| it.skip_lines = Some(1));
     check("1,2\n3,4,5\n", &skipped, &[&[3.0, 4.0, 5.0]], &names("", ""));
+}
+
+#[test]
+fn long_tables_under_long_preambles_are_rounded_correctly() {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(3);
+    let mut cell = || {
+        let (value, digits) = (rng.random_range(-1e3..1e3), rng.random_range(0..18));
+        if rng.random_bool(0.2) {
+            format!("{value:.digits$e}")
+        } else {
+            format!("{value:.digits$}")
+        }
+    };
+    let cells: Vec<[String; 2]> = (0..2000).map(|_| [cell(), cell()]).collect();
+    let rows: Vec<_> =
+        cells.iter().map(|row| row.each_ref().map(|it| it.parse().unwrap())).collect();
+    let rows: Vec<&[f64]> = rows.iter().map(<[f64; 2]>::as_slice).collect();
+    for (delimiter, mark, end) in
+        [(",", ".", "\n"), (";", ",", "\r\n"), ("  ", ",", " \r"), ("\t", ".", "\n")]
+    {
+        let mut text =
+            format!("setting{delimiter}7{end}").repeat(150) + &format!("a{delimiter}b{end}");
+        text.extend(cells.iter().map(|row| row.join(delimiter).replace('.', mark) + end));
+        check(&text, &plain(), &rows, &names("", "a|b"));
+        refused(format!("{text}1{delimiter}2x{end}"), &plain(), &["line 2152", "\"2x\""]);
+    }
 }
 
 fn written(data: &Dataset) -> String {

@@ -3,6 +3,7 @@
 use super::cells::{Kind, Mark};
 use super::plan::Plan;
 use super::rows::{Row, Rows, Text, quoted};
+use super::scan::Scanner;
 use crate::limits::check_inflated;
 use crate::{Error, TableOptions};
 
@@ -57,6 +58,15 @@ impl Body {
         pass.check_mark()?;
         pass.check_texts()?;
         Ok(pass.body)
+    }
+}
+
+impl TextColumn {
+    fn push(&mut self, cell: &str, row_start: usize) {
+        if self.first_text.is_none() && Kind::of(cell) == Kind::Text {
+            self.first_text = Some((cell.to_owned(), row_start));
+        }
+        self.cells.push(cell.to_owned());
     }
 }
 
@@ -121,6 +131,7 @@ impl<'a> Pass<'a> {
             self.body.values.resize(self.body.values.len() + gaps * width, f64::NAN);
             self.body.rows += std::mem::take(&mut gaps);
             self.push(&row)?;
+            rows.at = self.push_plain_rows(row.end, file_bytes)?;
         }
 
         let notes = [
@@ -172,14 +183,36 @@ impl<'a> Pass<'a> {
             self.body.values.push(value);
         }
         for texts in &mut self.body.texts {
-            let cell = row.cell(texts.column);
-            if texts.first_text.is_none() && Kind::of(cell) == Kind::Text {
-                texts.first_text = Some((cell.to_owned(), row.start));
-            }
-            texts.cells.push(cell.to_owned());
+            texts.push(row.cell(texts.column), row.start);
         }
         self.body.rows += 1;
         Ok(())
+    }
+
+    /// Takes the rows from byte `at` on that need no judgement, and returns where they end.
+    fn push_plain_rows(&mut self, mut at: usize, file_bytes: u64) -> Result<usize, Error> {
+        let has_label = match &self.body.texts[..] {
+            [] => false,
+            [labels] if labels.column == 0 => true,
+            _ => return Ok(at),
+        };
+        let (delimiter, mark) = (self.plan.delimiter, self.body.mark);
+        if delimiter.is_ascii_alphanumeric() || b".+-#".contains(&delimiter) {
+            return Ok(at);
+        }
+        let scanner = Scanner { delimiter, mark, takes_fractions: self.is_settled, has_label };
+        let mut values = vec![0.0; self.plan.is_text.len() - usize::from(has_label)];
+        // The parser leaves the LF of a CRLF behind.
+        at += usize::from(self.text.0.as_bytes()[at - 1..].starts_with(b"\r\n"));
+        while let Some((label, length)) = scanner.row(&self.text.0[at..], &mut values) {
+            self.reserve(values.len(), file_bytes)?;
+            self.body.values.extend_from_slice(&values);
+            self.body.texts.iter_mut().for_each(|labels| labels.push(label, at));
+            self.body.rows += 1;
+            self.has_bare_integer |= !self.is_settled;
+            at += length;
+        }
+        Ok(at)
     }
 
     /// Records what a number says about the decimal mark.
@@ -259,7 +292,10 @@ impl<'a> Pass<'a> {
     fn not_a_number(&self, row: &Row, column: usize) -> Error {
         let (cell, mark) = (row.cell(column), self.body.mark);
         let advice = if mark.other().value(cell).is_some() {
-            format!(" with a decimal {}; --decimal sets one mark for the whole table", mark.name())
+            format!(
+                " with a decimal {}; a table must use one mark throughout, which --decimal sets",
+                mark.name()
+            )
         } else if column == 0 && self.plan.is_text.len() > 1 {
             "; give --label-columns 1 if that column holds labels".to_owned()
         } else {

@@ -68,7 +68,7 @@ impl Mark {
 
     /// Nearly every cell takes this path, which does not allocate.
     #[inline]
-    fn plain(self, cell: &str) -> Option<f64> {
+    pub(super) fn plain(self, cell: &str) -> Option<f64> {
         let cell = cell.trim_ascii();
         if self == Self::Point {
             return cell.parse().ok();

@@ -13,6 +13,9 @@ const PROBE_ROWS: usize = 1000;
 const FEWEST_PROBE_ROWS: usize = 8;
 const MOST_PROBE_BYTES: usize = 1 << 23;
 
+/// This many rows of data in a run show that the titles are over.
+pub(super) const STEADY_ROWS: usize = 48;
+
 /// One of the first rows, with the kind of each cell.
 pub(super) struct Probed {
     pub(super) row: Row,
@@ -30,6 +33,12 @@ impl Probed {
 
     pub(super) fn filled(&self) -> usize {
         self.count(|kind| kind != Kind::Empty)
+    }
+
+    /// Whether it is numbers alone, or several after a label, as no setting is.
+    fn is_plain_data(&self) -> bool {
+        let (texts, values) = (self.count(|kind| kind == Kind::Text), self.count(Kind::is_value));
+        texts <= 1 && values > texts && !self.row.is_comment
     }
 
     /// The length without the empty cells at the end.
@@ -53,11 +62,18 @@ pub(super) fn probe(text: Text, at: usize, delimiter: u8) -> Result<Vec<Probed>,
             PROBE_BYTES..MOST_PROBE_BYTES => probed.len() >= FEWEST_PROBE_ROWS,
             _ => probed.len() >= 3 || follows_blank,
         };
-        if is_enough {
+        if is_enough || ends_steadily(&probed) {
             break;
         }
     }
     Ok(probed)
+}
+
+fn ends_steadily(rows: &[Probed]) -> bool {
+    let run = rows.last_chunk::<STEADY_ROWS>();
+    run.is_some_and(|run| {
+        run.iter().all(|it| it.row.len() == run[0].row.len() && it.is_plain_data())
+    })
 }
 
 /// The delimiter of the table that starts at byte `at`, and where it starts after a `sep=` line.
@@ -113,6 +129,9 @@ fn most_likely(text: Text, at: usize, options: &TableOptions) -> Result<u8, Erro
         let doubt = (delimiter == b',' && options.decimal_comma.is_none())
             .then(|| one_column_of_decimals(text, &rows))
             .flatten();
+        if score >= STEADY_ROWS && ends_steadily(&rows) {
+            return doubt.map_or(Ok(delimiter), Err);
+        }
         scored.push((delimiter, score, doubt));
         if 2 * score > all {
             break;

@@ -12,6 +12,7 @@ mod order;
 mod plan;
 mod roles;
 mod rows;
+mod scan;
 mod write;
 
 use std::borrow::Cow;

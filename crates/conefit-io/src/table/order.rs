@@ -31,7 +31,9 @@ pub(super) fn looks_like_an_axis(line: &[f64], next: &[f64]) -> bool {
         let is_short_count =
             line.len() < 5 && line.iter().all(|it| it.fract() == 0.0 && *it < 100.0);
         let is_grid = is_even(next) && is_even_step(line[1] - line[0], next[1] - next[0]);
-        return !is_short_count && !is_grid;
+        let is_pandas_index =
+            line[0] == 0.0 && counts(line) && next.iter().any(|it| it.fract() > 0.0);
+        return is_pandas_index || (!is_short_count && !is_grid);
     }
     // Unlike a decay or a peak's flank, an axis keeps most of its steps near one size.
     let mut sizes: Vec<_> = steps(line).map(f64::abs).collect();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::cells::{Kind, Mark};
-use super::dialect::Probed;
+use super::dialect::{Probed, STEADY_ROWS};
 use super::names::{self, AxisName};
 use super::order;
 use super::rows::{Row, Rows, Text, quoted};
@@ -131,7 +131,7 @@ impl<'a> Survey<'a> {
             .for_each(|it| *votes.entry(it.row.len()).or_insert(0) += it.count(Kind::is_value));
         let length = votes.into_iter().max_by_key(|&(_, votes)| votes).ok_or_else(no_numbers)?.0;
         let mut typical: Vec<_> = with_values().filter(|it| it.row.len() == length).collect();
-        typical.drain(..typical.len() / 2);
+        typical.drain(..typical.len().saturating_sub(STEADY_ROWS).max(typical.len() / 2));
         let reaches = rows.iter().filter(|it| it.row.len() == length).map(|it| it.reach());
         let width = reaches.max().unwrap_or(length);
 
@@ -196,7 +196,7 @@ impl<'a> Survey<'a> {
         if !self.is_text[0] && probed.kind(0) != Kind::Empty {
             // A first cell such as `about 5` is a faulty number, and no heading.
             let corner = probed.row.cell(0);
-            let is_faulty = corner.contains(|it: char| it.is_ascii_digit() || it == '!')
+            let is_faulty = corner.contains(|it: char| it.is_numeric() || it == '!')
                 && names::axis_name(corner).is_none()
                 && texts(probed) == 0
                 && probed.count(Kind::is_value) > 0;

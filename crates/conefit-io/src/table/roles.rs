@@ -36,8 +36,8 @@ impl<'a> Table<'a> {
         let Body { values, rows, texts, mark, .. } = body;
         let columns = (0..plan.is_text.len()).filter(|&column| !plan.is_text[column]).collect();
         let mut table = Self { text, plan, options, in_rows, notes, values, rows, columns, mark };
-        let has_texts = !texts.is_empty();
         let mut row_cells = table.row_cells(texts);
+        let has_texts = row_cells.is_some();
         table.drop_totals(&mut row_cells);
         let mut down = table.axis_column(has_texts)?;
         table.check_first_row()?;
@@ -59,32 +59,36 @@ impl<'a> Table<'a> {
         data.with_samples_in_rows()?.with_labels(labels)
     }
 
-    /// The first column of text, joined with the next ones until that tells the rows apart.
+    /// The first column of text, joined with the next ones until that tells the rows apart. Text
+    /// that repeats and stands behind the numbers is a remark, and no label.
     fn row_cells(&mut self, texts: Vec<TextColumn>) -> Option<Vec<String>> {
-        let mut texts = texts.into_iter();
-        let TextColumn { column: first, mut cells, .. } = texts.next()?;
-        let (mut last, mut unused) = (first, Vec::new());
+        let repeats = |cells: &[String]| cells.iter().collect::<HashSet<_>>().len() < cells.len();
+        let (mut found, mut unused) = (None::<(usize, usize, Vec<String>)>, Vec::new());
         for TextColumn { column, cells: more, .. } in texts {
-            if column == last + 1 && cells.iter().collect::<HashSet<_>>().len() < cells.len() {
-                for (cell, more) in cells.iter_mut().zip(more) {
-                    *cell = format!("{} {}", cell.trim(), more.trim());
+            match &mut found {
+                None if column < self.columns[0] || !repeats(&more) => {
+                    found = Some((column, column, more))
                 }
-                last = column;
-            } else {
-                unused.push(column);
+                Some((_, last, cells)) if column == *last + 1 && repeats(cells) => {
+                    for (cell, more) in cells.iter_mut().zip(more) {
+                        *cell = format!("{} {}", cell.trim(), more.trim());
+                    }
+                    *last = column;
+                }
+                _ => unused.push(column),
             }
         }
-        self.notes.push(match last - first {
+        self.notes.extend(found.as_ref().map(|&(first, last, _)| match last - first {
             0 => format!("{} labels the rows", self.plan.column(first)),
             _ => format!("columns {} to {} together label the rows", first + 1, last + 1),
-        });
+        }));
         self.notes.extend(unused.first().map(|&column| match unused.len() - 1 {
             0 => format!("{} is text, and is left out", self.plan.column(column)),
             more => {
                 format!("{} and {more} more are text, and are left out", self.plan.column(column))
             }
         }));
-        Some(cells)
+        found.map(|(.., cells)| cells)
     }
 
     /// Drops a last row or column that is called a total and is one.

@@ -28,7 +28,8 @@ pub(super) struct Row {
 
 pub(super) struct Rows<'a> {
     text: Text<'a>,
-    at: usize,
+    /// Where the next row starts.
+    pub(super) at: usize,
     delimiter: u8,
     reader: Reader,
     bytes: Vec<u8>,
