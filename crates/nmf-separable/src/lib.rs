@@ -21,4 +21,4 @@ pub use angles::{Comparison, Matching, Pair, compare};
 pub use error::Error;
 pub use extract::{Aggregate, Method, Settings, Shortfall, Vertices, extract};
 pub use scene::{Scene, SceneSettings};
-pub use unmix::{Abundances, Unmixing, unmix};
+pub use unmix::{Abundances, Unmixing, unmix, unmix_among};

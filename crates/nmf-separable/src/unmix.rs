@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use faer::Mat;
-use nnls_core::{Budget, Columns, Fit, Real, Status, Watch};
+use nnls_core::{AsSamples, Budget, Columns, Fit, Real, Status, Watch};
 
 use crate::{Error, Method, Settings, Shortfall, Vertices};
 
@@ -39,17 +39,33 @@ pub fn unmix<T: Real>(
     abundances: &Abundances,
     budget: &Budget<'_>,
 ) -> Result<Unmixing<T>, Error> {
+    unmix_among(&data, &data, rank, settings, abundances, budget)
+}
+
+/// As [`unmix`], but finds `W` among `candidates` and solves for the `H` of `samples`, which may
+/// have gaps or weights. [`Unmixing::groups`] counts the columns of `candidates`.
+///
+/// # Errors
+/// As [`unmix`], and if the two differ in their number of rows.
+pub fn unmix_among<T: Real>(
+    candidates: impl Columns,
+    samples: impl AsSamples,
+    rank: usize,
+    settings: &Settings,
+    abundances: &Abundances,
+    budget: &Budget<'_>,
+) -> Result<Unmixing<T>, Error> {
     let watch = Watch::start(budget);
-    let vertices = crate::extract::run(&data, rank, settings, &watch)?;
-    require_rank(&vertices, rank, data.shape().1)?;
+    let vertices = crate::extract::run(&candidates, rank, settings, &watch)?;
+    require_rank(&vertices, rank, candidates.shape().1)?;
     let w = round(&vertices.w)?;
     let stopped = watch.poll();
     let mut budget = watch.remaining();
     budget.time_limit = budget.time_limit.map(|left| left.max(GRACE));
     budget.observer = budget.observer.filter(|_| stopped.is_none());
     let fit = match abundances {
-        Abundances::Nnls(settings) => nnls_core::solve(w.as_ref(), &data, settings, &budget)?,
-        Abundances::Sparse(settings) => nnls_sparse::solve(w.as_ref(), &data, settings, &budget)?,
+        Abundances::Nnls(settings) => nnls_core::solve(w.as_ref(), samples, settings, &budget)?,
+        Abundances::Sparse(settings) => nnls_sparse::solve(w.as_ref(), samples, settings, &budget)?,
     };
     let Vertices { groups, method, status, .. } = vertices;
     let mut status = status.max(fit.summary.status);
