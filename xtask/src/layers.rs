@@ -19,7 +19,10 @@ const BELOW: &[(&str, &[&str])] = &[
 
 /// Outside libraries that would drag a file format, a terminal or Python into a solver, by owner.
 const OWNERS: &[(&str, &[&str])] = &[
-    ("conefit-io", &["flate2", "npyz", "png"]),
+    (
+        "conefit-io",
+        &["csv-core", "flate2", "hdf5-pure", "image", "npyz", "png", "quick-xml", "tiff", "zip"],
+    ),
     ("conefit-cli", &["clap", "indicatif", "signal-hook"]),
     ("conefit-py", &["numpy", "pyo3"]),
 ];

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use conefit::io::{Format, Image, Source};
+use conefit::io::{Format, Source};
 use conefit::nnls::{Settings, Sum};
 
 use crate::Failure;
+use crate::reading::{Reading, Selection};
 
 /// Nonnegative and sparse least squares and matrix factorization.
 #[derive(Parser)]
@@ -24,9 +25,9 @@ pub(crate) enum Command {
     /// Unmix a generated scene and report against its truth
     Demo(Demo),
     /// Show what is read from a file, before anything is computed
-    Info(Info),
+    Info(Box<Info>),
     /// Find the pure components, and how much of each is in every sample
-    Unmix(Unmix),
+    Unmix(Box<Unmix>),
     /// Find the coefficients of known components in every sample
     Nnls(Box<Nnls>),
 }
@@ -42,19 +43,19 @@ pub(crate) struct Demo {
 
 #[derive(Args)]
 pub(crate) struct Info {
-    /// A .npy or .mat file; FILE:NAME picks a variable
+    /// A table, an array, an ENVI or TIFF image, or a folder; FILE:NAME picks a variable
     #[arg(value_parser = source())]
     pub file: Source,
     /// Print JSON
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    pub layout: DataLayout,
+    pub reading: Reading,
 }
 
 #[derive(Args)]
 pub(crate) struct Unmix {
-    /// The samples: a .npy or .mat file; FILE:NAME picks a variable
+    /// The samples: a table, an array, an ENVI or TIFF image, or a folder; FILE:NAME picks a variable
     #[arg(value_parser = source())]
     pub data: Source,
     /// The number of components
@@ -75,22 +76,27 @@ pub(crate) struct Unmix {
     #[command(flatten)]
     pub coefficients: Coefficients,
     #[command(flatten)]
-    pub layout: DataLayout,
+    pub selection: Selection,
+    #[command(flatten)]
+    pub reading: Reading,
     #[command(flatten)]
     pub run: Run,
 }
 
 #[derive(Args)]
 pub(crate) struct Nnls {
-    /// The known components (atoms): a .npy or .mat file; FILE:NAME picks a variable
+    /// The known components (atoms): a table, an array or a spectral library; FILE:NAME picks a variable
     #[arg(value_parser = source())]
     pub dictionary: Source,
-    /// The samples, likewise; NaN is a missing value
+    /// The samples, likewise, or an image; no-data, NaN and empty cells are left out
     #[arg(value_parser = source())]
     pub data: Source,
     /// Whether each atom is a column or a row [default: columns]
     #[arg(long, value_name = "SIDE")]
     pub atoms_in: Option<Side>,
+    /// Use only these atoms, between commas: names, names with * for any text, or indices from 0
+    #[arg(long, value_name = "NAMES")]
+    pub atoms: Vec<String>,
     /// Stop each sample after this many iterations, and keep its best result so far
     #[arg(long, value_name = "N", conflicts_with = "k")]
     pub max_iter: Option<usize>,
@@ -99,7 +105,9 @@ pub(crate) struct Nnls {
     #[command(flatten)]
     pub objective: Objective,
     #[command(flatten)]
-    pub layout: DataLayout,
+    pub selection: Selection,
+    #[command(flatten)]
+    pub reading: Reading,
     #[command(flatten)]
     pub run: Run,
 }
@@ -130,7 +138,7 @@ pub(crate) struct Objective {
     #[arg(long, value_name = "FILE", value_parser = source())]
     pub weights: Option<Source>,
     /// DICTIONARY is AᵀA and DATA is AᵀB
-    #[arg(long, conflicts_with_all = ["k", "weights"])]
+    #[arg(long, conflicts_with_all = ["k", "weights", "atoms", "bands", "mask", "scale"])]
     pub gram: bool,
     /// With --gram, the norm of each sample of B, so that the errors cover all of it
     #[arg(long, value_name = "FILE", value_parser = source(), requires = "gram")]
@@ -156,17 +164,6 @@ pub(crate) struct Coefficients {
     /// Also write each sample's coefficients divided by their sum
     #[arg(long)]
     pub fractions: bool,
-}
-
-#[derive(Args, Default)]
-#[command(next_help_heading = "Layout of the data")]
-pub(crate) struct DataLayout {
-    /// Whether each sample of a matrix is a column or a row [default: columns]
-    #[arg(long, value_name = "SIDE")]
-    pub samples: Option<Side>,
-    /// Lay the samples out as a picture, row by row (C, the default) or column by column (F)
-    #[arg(long, value_name = "HxW[:C|F]")]
-    pub image: Option<Image>,
 }
 
 #[derive(Args)]
@@ -230,6 +227,7 @@ impl Nnls {
             .chain(bounds)
             .chain(weights)
             .chain(norms)
+            .chain(&self.selection.mask)
             .collect()
     }
 
@@ -261,7 +259,7 @@ pub(crate) fn word(value: impl ValueEnum) -> Option<String> {
     value.to_possible_value().map(|value| value.get_name().to_owned())
 }
 
-fn source() -> impl TypedValueParser<Value = Source> {
+pub(crate) fn source() -> impl TypedValueParser<Value = Source> {
     PathBufValueParser::new().map(Source::parse)
 }
 

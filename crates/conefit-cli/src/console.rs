@@ -30,7 +30,14 @@ pub(crate) fn tell(line: impl Display) {
 
 /// Names and values, one pair to a line.
 pub(crate) fn table(rows: &[(&str, String)]) -> String {
-    rows.iter().map(|(name, value)| format!("{name:<16}{value}\n")).collect()
+    // A label must not start a line of its own, or send the terminal a command.
+    let printable = |value: &str| value.replace(char::is_control, "\u{fffd}");
+    rows.iter().map(|(name, value)| format!("{name:<16}{}\n", printable(value))).collect()
+}
+
+/// A number and a regular noun: `1 atom`, `2 atoms`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Shows progress on standard error: as a bar in a terminal, and otherwise as a line now and then.

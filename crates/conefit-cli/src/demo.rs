@@ -1,13 +1,14 @@
 //! `conefit demo`: the work of `unmix`, on a generated scene.
 
 use conefit::faer::Mat;
-use conefit::io::{Dataset, Order};
+use conefit::io::{AlignOptions, Dataset, Order};
 use conefit::separable::{Method, Scene, SceneSettings};
 use serde_json::json;
 
 use crate::input::Input;
 use crate::interrupt::Interrupt;
 use crate::job::Job;
+use crate::known::Known;
 use crate::results::{Notes, object};
 use crate::unmix::Task;
 use crate::{Failure, args};
@@ -21,9 +22,13 @@ pub(crate) fn run(args: &args::Demo, interrupt: &Interrupt) -> Result<(), Failur
     let spectra = Dataset::new(by_columns(&scene.spectra), &[bands, materials], Order::F)?;
 
     let settings = object(json!({"seed": seed, "snr_db": snr_db}));
+    let samples = Input::generated("a generated scene", cube);
+    let spectra = Input::generated("the true spectra", spectra);
+    let truth = Known::align(spectra, &samples, &AlignOptions::default())?;
     let task = Task {
-        samples: &Input::generated("a generated scene", cube),
-        truth: Some(&Input::generated("the true spectra", spectra)),
+        samples: &samples,
+        truth: Some(&truth),
+        missing: 0,
         rank: materials,
         method: Method::default(),
         flags: &args::Coefficients::default(),

@@ -1,9 +1,9 @@
 //! The values that `diagnostics.*` holds for each sample.
 
 use conefit::faer::ColRef;
-use conefit::io::{Dataset, Values};
+use conefit::io::{Dataset, View};
 use conefit::nnls::{Fit, Settings, Sum, assess};
-use conefit::{Budget, Columns, Real, Status};
+use conefit::{Columns, Real, Status};
 
 use crate::Failure;
 
@@ -20,16 +20,14 @@ pub(crate) const STATUSES: [Status; 7] = [
     Status::Cancelled,
 ];
 
-/// Describes each sample's fit. Without the components there are no cosines.
+/// Describes each sample's fit. Without the components there are no `cosines`.
 pub(crate) fn describe<T: Real>(
-    data: &Dataset,
-    components: Option<&Dataset>,
+    data: &View,
+    cosines: Option<&[f64]>,
     fit: &Fit<T>,
     settings: &Settings,
-    budget: &Budget<'_>,
 ) -> Result<Dataset, Failure> {
     let (x, samples) = (fit.x(), data.shape().1);
-    let cosines = components.map(|a| assess::cosines(a, data, x, budget)).transpose()?;
     let missing = (fit.summary.missing > 0).then(|| data.missing_per_sample());
     let nonzeros = assess::nonzeros(x);
     let values = (0..samples).flat_map(|sample| {
@@ -39,7 +37,7 @@ pub(crate) fn describe<T: Real>(
             return [f64::NAN, f64::NAN, f64::NAN, f64::NAN, f64::NAN, missing];
         }
         let (residual, status) = (fit.residual_norm[sample], fit.column_status[sample]);
-        let cosine = cosines.as_ref().map_or(f64::NAN, |cosines| cosines[sample]);
+        let cosine = cosines.map_or(f64::NAN, |cosines| cosines[sample]);
         let code = STATUSES.iter().position(|&known| known == status);
         let code = code.expect("every status is listed");
         // Short of a proof of optimality, the only lower bound is zero.
@@ -48,7 +46,7 @@ pub(crate) fn describe<T: Real>(
         [residual, cosine, nonzeros[sample] as f64, code as f64, gap, missing]
     });
     let names = NAMES.map(str::to_owned).to_vec();
-    Ok(data.per_sample(Values::F64(values.collect()), names.len(), Some(names))?)
+    Ok(data.per_sample::<f64>(values.collect(), names.len(), Some(names))?)
 }
 
 /// What the solver minimises, in the units of the residual: `√(residual² + 2 l1 Σx + l2 |x|²)`.

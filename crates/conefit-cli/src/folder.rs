@@ -4,7 +4,6 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use conefit::io::Format;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -16,6 +15,8 @@ pub(crate) const FRACTIONS: &str = "fractions";
 pub(crate) const DIAGNOSTICS: &str = "diagnostics";
 pub(crate) const SUMMARY: &str = "summary.json";
 pub(crate) const MAPS: &str = "maps";
+/// Those of every format that is written.
+const EXTENSIONS: [&str; 7] = ["npy", "csv", "mat", "img", "sli", "hdr", "tif"];
 const MAP_PREFIX: &str = "component_";
 
 /// Which earlier results may be replaced.
@@ -42,6 +43,11 @@ pub(crate) struct Draft<'a> {
     folder: &'a Folder,
     hidden: TempDir,
     names: Vec<String>,
+}
+
+/// The label of a component that was found.
+pub(crate) fn component_name(component: usize) -> String {
+    format!("{MAP_PREFIX}{component}")
 }
 
 /// The name of the map of one of `count` components, padded so that the names sort.
@@ -137,6 +143,15 @@ impl Draft<'_> {
         self.hidden.path().join(name)
     }
 
+    /// Names a file that could not be written by the place that it was meant for.
+    pub(crate) fn explain(&self, failure: Failure) -> Failure {
+        let Failure::File(mut error) = failure else { return failure };
+        if let Ok(name) = error.path.strip_prefix(self.hidden.path()) {
+            error.path = self.folder.path.join(name);
+        }
+        Failure::Refused(format!("{error}; no result was written"))
+    }
+
     pub(crate) fn names(&self) -> &[String] {
         &self.names
     }
@@ -179,7 +194,7 @@ fn list(folder: &Path) -> Result<Vec<String>, Failure> {
 fn is_array(name: &str) -> bool {
     name.split_once('.').is_some_and(|(stem, extension)| {
         [COMPONENTS, COEFFICIENTS, FRACTIONS, DIAGNOSTICS].contains(&stem)
-            && Format::WRITTEN.iter().any(|format| format.name() == extension)
+            && EXTENSIONS.contains(&extension)
     })
 }
 

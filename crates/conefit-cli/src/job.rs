@@ -4,8 +4,9 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use conefit::Budget;
 use conefit::io::{Format, Source};
+use conefit::nnls::{Fit, assess};
+use conefit::{Budget, Columns, Real};
 
 use crate::console::Meter;
 use crate::folder::{Folder, Replace};
@@ -44,7 +45,19 @@ impl<'a> Job<'a> {
 
     /// The format of the results for these samples.
     pub(crate) fn format(&self, samples: &Input) -> Format {
-        self.flags.format.unwrap_or(samples.format)
+        self.flags.format.unwrap_or(samples.format.for_results())
+    }
+
+    /// The cosine between each sample and its fit by `components`, which have the rows that were
+    /// fitted.
+    pub(crate) fn cosines<T: Real>(
+        &self,
+        components: impl Columns,
+        samples: &Input,
+        fit: &Fit<T>,
+    ) -> Result<Vec<f64>, Failure> {
+        let budget = Budget { threads: self.flags.threads, ..Budget::default() };
+        Ok(assess::cosines(components, &samples.data, fit.x(), &budget)?)
     }
 
     /// Runs a solver with the user's limits, progress and Ctrl-C. It first checks that results
@@ -55,6 +68,12 @@ impl<'a> Job<'a> {
         bytes: usize,
         solver: impl FnOnce(&Budget<'_>) -> Result<R, Failure>,
     ) -> Result<R, Failure> {
+        if self.flags.format == Some(Format::Tiff) && samples.data.stored().image().is_none() {
+            return Err(Failure::Refused(format!(
+                "--format tif needs a picture, but the samples of {samples} form none; give its \
+                 size with --image, or choose another format"
+            )));
+        }
         self.format(samples).check_size(bytes).map_err(|error| {
             Failure::Refused(format!("the results would not fit: {error}; use --format npy"))
         })?;

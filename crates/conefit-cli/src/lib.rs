@@ -13,8 +13,11 @@ mod info;
 mod input;
 mod interrupt;
 mod job;
+mod known;
 mod nnls;
 mod objective;
+mod problem;
+mod reading;
 mod results;
 mod unmix;
 

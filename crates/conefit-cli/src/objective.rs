@@ -1,13 +1,15 @@
 //! What `conefit nnls` minimises: the settings, with the bounds, weights and norms from files.
 
 use conefit::Columns;
-use conefit::io::{Dataset, Order, Source};
-use conefit::nnls::{Bound, Error, Settings, Sum};
+use conefit::io::{self, Dataset, Order, Source, View};
+use conefit::nnls::{Bound, Settings, Sum};
 use serde_json::{Value, json};
 
 use crate::Failure;
-use crate::args::{self, DataLayout, NumberOrFile};
+use crate::args::{self, NumberOrFile};
 use crate::input::Input;
+use crate::known::Known;
+use crate::reading::Tables;
 use crate::results::{Notes, object};
 
 pub(crate) struct Objective<'a> {
@@ -23,14 +25,16 @@ impl<'a> Objective<'a> {
     pub(crate) fn read(
         flags: &'a args::Objective,
         sum: Sum,
-        atoms: &Input,
+        dictionary: &Known,
         samples: &Input,
+        tables: &Tables,
     ) -> Result<Self, Failure> {
         let bound = |flag, given: &Option<NumberOrFile>, default| match given {
             None => Ok(default),
             Some(NumberOrFile::Number(value)) => Ok(Bound::All(*value)),
             Some(NumberOrFile::File(source)) => {
-                read_list(flag, source, atoms.data.shape().1, "atom").map(Bound::Each)
+                let all = (dictionary.all.0, dictionary.all.1.as_deref());
+                read_list((flag, source, tables), all, "atom", &dictionary.kept).map(Bound::Each)
             }
         };
         let plain = Settings::default();
@@ -42,22 +46,13 @@ impl<'a> Objective<'a> {
             l2: flags.l2.unwrap_or(plain.l2),
             ..plain
         };
-        let weights = flags.weights.as_ref().map(|source| read_weights(source, samples));
-        let count = samples.data.shape().1;
-        let norms =
-            flags.norms.as_ref().map(|source| read_list("--norms", source, count, "sample"));
+        let weights = flags.weights.as_ref().map(|source| read_weights(source, samples, tables));
+        let norms = flags.norms.as_ref().map(|source| {
+            let stored = samples.data.stored();
+            let all = (stored.shape().1, stored.labels().samples.as_deref());
+            read_list(("--norms", source, tables), all, "sample", &samples.data.samples())
+        });
         Ok(Self { settings, weights: weights.transpose()?, norms: norms.transpose()?, flags })
-    }
-
-    /// Restates a solver's complaint about a weight in the terms of its file.
-    pub(crate) fn explain(&self, failure: Failure) -> Failure {
-        match (failure, &self.weights) {
-            (Failure::Nnls(Error::Weight { row, col, value }), Some(weights)) => {
-                let fault = weights.describe_entry(row, col, value);
-                Failure::Refused(format!("{fault}, but weights must be finite and not negative"))
-            }
-            (failure, _) => failure,
-        }
     }
 
     pub(crate) fn notes(&self) -> Notes {
@@ -90,42 +85,49 @@ impl<'a> Objective<'a> {
     }
 }
 
-/// The values of a vector of this length, which a `.mat` file stores as a row or a column.
-fn as_list(data: &Dataset, length: usize) -> Option<Vec<f64>> {
-    let shape = data.array_shape();
-    [&[length][..], &[length, 1], &[1, length]].contains(&&shape[..]).then(|| {
-        data.to_matrix::<f64>().col_iter().flat_map(|column| column.iter().copied()).collect()
-    })
-}
-
-fn read_list(flag: &str, source: &Source, length: usize, each: &str) -> Result<Vec<f64>, Failure> {
-    let input = Input::read(source, &DataLayout::default())?;
-    let values = as_list(&input.data, length).ok_or_else(|| {
-        Failure::Refused(format!("{flag} needs {length} values, one per {each}, not {input}"))
-    })?;
-    match values.iter().position(|value| value.is_nan()) {
+/// Reads one value for each of `count` atoms or samples, and keeps those at the indices `kept`.
+fn read_list(
+    (flag, source, tables): (&str, &Source, &Tables),
+    (count, names): (usize, Option<&[String]>),
+    each: &str,
+    kept: &[usize],
+) -> Result<Vec<f64>, Failure> {
+    let input = Input::list(source, tables)?;
+    let values = input.data.to_list(count, names).map_err(|error| match error {
+        io::Error::Shape { .. } => {
+            format!("{flag} needs {count} values, one per {each}, not {input}")
+        }
+        error => format!("{flag} {source}: {error}"),
+    });
+    let values = values.map_err(Failure::Refused)?;
+    match kept.iter().find(|&&at| values[at].is_nan()) {
         Some(at) => Err(Failure::Refused(format!(
             "{} has NaN for {each} {at} (counting from 0)",
             input.name()
         ))),
-        None => Ok(values),
+        None => Ok(kept.iter().map(|&at| values[at]).collect()),
     }
 }
 
-fn read_weights(source: &Source, samples: &Input) -> Result<Input, Failure> {
-    let mut weights = Input::read(source, &DataLayout::default())?;
-    let features = samples.data.shape().0;
-    weights.data = if weights.data.array_shape() == samples.data.array_shape() {
-        weights.data.arranged_like(&samples.data)?
-    } else if let Some(values) = as_list(&weights.data, features) {
-        Dataset::new(values, &[features], Order::F)?
+/// Reads weights for all of the data's file, and keeps those of what is fitted.
+fn read_weights(source: &Source, samples: &Input, tables: &Tables) -> Result<Input, Failure> {
+    let (weights, stored) = (Input::list(source, tables)?, samples.data.stored());
+    let features = stored.shape().0;
+    let arranged = if weights.data.stored().array_shape() == stored.array_shape() {
+        weights.data.clone().arranged_like(&samples.data)
     } else {
-        return Err(Failure::Refused(format!(
+        let list = weights.data.to_list(features, stored.labels().features.as_deref());
+        list.and_then(|values| Dataset::new(values, &[features], Order::F))
+            .map(|list| View::from(list).keep_features(&samples.data.features()))
+    };
+    match arranged {
+        Ok(arranged) => Ok(weights.with_data(arranged)),
+        Err(io::Error::Shape { .. }) => Err(Failure::Refused(format!(
             "--weights needs {features} values, as many as a sample has, or the shape of \
              {samples}, not {weights}"
-        )));
-    };
-    Ok(weights)
+        ))),
+        Err(error) => Err(Failure::Refused(format!("--weights {source}: {error}"))),
+    }
 }
 
 /// JSON has no infinity, so that is written as the user types it.

@@ -1,8 +1,8 @@
 //! Turns a fit into the files of the results folder and the summary on standard output.
 
-use conefit::io::{self, Dataset, Format, Values};
+use conefit::io::{self, Dataset, Values};
 use conefit::nnls::{Fit, Settings, Summary, assess};
-use conefit::{Budget, Columns, Real, Status};
+use conefit::{Columns, Real, Status};
 use serde_json::{Map, Value, json};
 
 use crate::folder::{self, Draft};
@@ -10,15 +10,14 @@ use crate::input::Input;
 use crate::job::Job;
 use crate::{Failure, args, console, diagnostics, info};
 
-/// The format of sparse components, where that of the other results cannot hold them.
-const SPARSE_FORMAT: Format = Format::Mat;
-
 /// What a command has found.
 pub(crate) struct Results<'a, T> {
     pub samples: &'a Input,
     /// `None` if only their Gram matrix is known.
     pub components: Option<Dataset>,
     pub component_names: Option<Vec<String>>,
+    /// Between each sample and its fit, if the components are known.
+    pub cosines: Option<Vec<f64>>,
     pub fit: Fit<T>,
     pub status: Status,
     pub method: &'static str,
@@ -37,7 +36,9 @@ pub(crate) struct Notes {
     pub settings: Map<String, Value>,
     /// Entries of its `inputs`, beside the data.
     pub inputs: Map<String, Value>,
-    /// Lines of the summary on standard output.
+    /// Lines of the summary on standard output, about the files beside the data.
+    pub read: Vec<(&'static str, String)>,
+    /// Lines of it about the outcome.
     pub lines: Vec<(&'static str, String)>,
 }
 
@@ -54,10 +55,11 @@ where
     /// Writes every file, then prints the summary.
     pub(crate) fn save(mut self, job: &Job<'_>) -> Result<(), Failure> {
         let (mut draft, count) = (job.folder.draft()?, self.fit.x().nrows());
-        let maps = self.write_arrays(job, &mut draft)?;
+        let maps = self.write_arrays(job, &mut draft).map_err(|it| draft.explain(it))?;
         let path = draft.add(folder::SUMMARY);
         let summary = format!("{:#}\n", self.summary(job, count, maps, draft.names()));
-        io::write_whole(&path, |writer| Ok(writer.write_all(summary.as_bytes())?))?;
+        io::write_whole(&path, |writer| Ok(writer.write_all(summary.as_bytes())?))
+            .map_err(|error| draft.explain(error.into()))?;
         draft.publish()?;
 
         if self.status.is_early() {
@@ -83,17 +85,16 @@ where
         let (data, count) = (&self.samples.data, self.fit.x().nrows());
         let (format, names) = (job.format(self.samples), || self.component_names.clone());
         let mut write = |name, array: &Dataset| {
-            let is_held = format.holds(array);
-            let format = if is_held { format } else { SPARSE_FORMAT };
-            io::write(&draft.add(&format!("{name}.{format}")), format, name, array)
+            let format = format.or_fitting(array);
+            let extensions = format.extensions(array).into_iter();
+            let paths: Vec<_> = extensions.map(|it| draft.add(&format!("{name}.{it}"))).collect();
+            io::write(&paths[0], format, name, array)
         };
-        let components = self.components.as_ref();
-        if let Some(components) = components {
+        if let Some(components) = &self.components {
             write(folder::COMPONENTS, components)?;
         }
-        let budget = Budget { threads: job.flags.threads, ..Budget::default() };
         let diagnostics =
-            diagnostics::describe(data, components, &self.fit, self.settings, &budget);
+            diagnostics::describe(data, self.cosines.as_deref(), &self.fit, self.settings);
         write(folder::DIAGNOSTICS, &diagnostics?)?;
         if self.flags.fractions {
             let fractions = assess::fractions(self.fit.x());
@@ -103,7 +104,7 @@ where
         let coefficients = data.per_sample(coefficients, count, names())?;
         write(folder::COEFFICIENTS, &coefficients)?;
 
-        let maps = (0..count).filter(|_| data.image().is_some()).map(|component| {
+        let maps = (0..count).filter(|_| coefficients.image().is_some()).map(|component| {
             let name = folder::map_name(component, count);
             let top = io::write_map(&draft.add(&name), &coefficients, component)?;
             let bottom = io::map_range(&coefficients, component).map(|range| range.0);
@@ -125,7 +126,10 @@ where
             "time_limit": job.flags.time_limit.map(|limit| limit.as_secs_f64()),
         })));
         let mut inputs = self.notes.inputs.clone();
-        inputs.insert("data".to_owned(), self.samples.to_json());
+        let (data, mut description) = (&self.samples.data, self.samples.to_json());
+        let (bands, all) = (data.features(), data.stored().shape());
+        description["bands_used"] = json!((!bands.iter().copied().eq(0..all.0)).then_some(bands));
+        inputs.insert("data".to_owned(), description);
 
         let mut summary = object(json!({
             "command": job.command,
@@ -137,6 +141,7 @@ where
             "nonzeros": nonzeros,
             "missing": missing,
             "empty_samples": empty_columns,
+            "masked_samples": all.1 - data.shape().1,
             "components": count,
             "seconds": job.solving.as_secs_f64(),
         }));
@@ -158,17 +163,17 @@ where
         let Summary { relative_error, nonzeros, missing, empty_columns, .. } = self.fit.summary;
         let percent = 100.0 * relative_error;
         let is_tiny = percent > 0.0 && percent < 1e-3;
-        let mut rows = vec![
-            ("data", self.samples.to_string()),
-            ("samples", info::arrangement(&self.samples.data)),
-            ("method", format!("{}, {count} components", self.method)),
+        let mut rows = info::introduction(self.samples);
+        rows.extend(self.notes.read.iter().cloned());
+        rows.extend([
+            ("method", format!("{}, {}", self.method, console::counted(count, "component"))),
             ("status", self.status.to_string()),
             (
                 "relative error",
                 if is_tiny { format!("{percent:.1e}%") } else { format!("{percent:.4}%") },
             ),
             ("nonzeros", nonzeros.to_string()),
-        ];
+        ]);
         if missing > 0 || empty_columns > 0 {
             let counts = format!("entries: {missing}; samples with nothing left: {empty_columns}");
             rows.push(("missing", counts));

@@ -3,22 +3,26 @@
 use std::num::NonZeroUsize;
 
 use conefit::faer::Mat;
-use conefit::io::Values;
+use conefit::io::{AlignOptions, Source, Values, View};
+use conefit::nnls::Samples;
 use conefit::separable::{self, Abundances, Aggregate, Comparison, Matching, Method, Settings};
 use conefit::{Columns, Real, nnls, sparse};
 use serde_json::{Value, json};
 
-use crate::Failure;
 use crate::args::{self, Extraction};
 use crate::input::Input;
 use crate::interrupt::Interrupt;
 use crate::job::Job;
+use crate::known::Known;
 use crate::results::{self, Notes, Results, object};
+use crate::{Failure, folder};
 
 /// An unmixing to be done, of data from a file or from `demo`.
 pub(crate) struct Task<'a> {
     pub samples: &'a Input,
-    pub truth: Option<&'a Input>,
+    pub truth: Option<&'a Known>,
+    /// The missing entries in the bands that were left out for their gaps.
+    pub missing: usize,
     pub rank: usize,
     pub method: Method,
     pub flags: &'a args::Coefficients,
@@ -27,18 +31,21 @@ pub(crate) struct Task<'a> {
 
 pub(crate) fn run(args: &args::Unmix, interrupt: &Interrupt) -> Result<(), Failure> {
     let method = method(args.method, args.p)?;
-    let inputs: Vec<_> = [&args.data].into_iter().chain(&args.truth).collect();
+    let inputs: Vec<_> =
+        [&args.data].into_iter().chain(&args.truth).chain(&args.selection.mask).collect();
     let job = Job::start("unmix", &args.run, &inputs, interrupt)?;
-    let samples = Input::samples(&args.data, &args.layout)?;
-    let truth = args.truth.as_ref().map(|truth| read_truth(truth, args.atoms_in, &samples));
-    let truth = truth.transpose()?;
+    let mut samples = Input::samples(&args.data, &args.reading, &args.selection)?;
+    let missing;
+    (samples.data, missing) = samples.data.without_scarce_features();
+    let truth = args.truth.as_ref().map(|truth| read_truth(truth, args, &samples)).transpose()?;
     let task = Task {
         samples: &samples,
         truth: truth.as_ref(),
+        missing,
         rank: args.rank.get(),
         method,
         flags: &args.coefficients,
-        notes: Notes::default(),
+        notes: Notes { settings: args.selection.settings(&args.reading), ..Notes::default() },
     };
     if samples.is_single() { task.run::<f32>(job) } else { task.run::<f64>(job) }
 }
@@ -48,30 +55,41 @@ impl Task<'_> {
     where
         Values: From<Vec<T>>,
     {
-        let Self { samples, truth, rank, method, flags, mut notes } = self;
+        let Self { samples, truth, missing, rank, method, flags, mut notes } = self;
         let constraints = flags.nnls_settings();
         let abundances = match flags.k {
             Some(k) => Abundances::Sparse(sparse::Settings::new(k.get())),
             None => Abundances::Nnls(constraints.clone()),
         };
         // An impossible rank is the solver's to report, not a matter of file size.
-        let (features, count) = samples.data.shape();
+        let (features, count) = samples.data.stored().shape();
         let bytes = results::largest_array::<T>(rank.min(features).min(count), (features, count));
-        let found = job.solve(samples, bytes, |budget| {
-            let settings = Settings { method };
-            Ok(separable::unmix::<T>(&samples.data, rank, &settings, &abundances, budget)?)
+        let complete = complete_samples(samples, rank)?;
+        let mut found = job.solve(samples, bytes, |budget| {
+            let (all, settings) = (Samples::new(&samples.data).omit_missing(), Settings { method });
+            let found =
+                separable::unmix_among::<T>(&complete, all, rank, &settings, &abundances, budget);
+            found.map_err(|error| relocate(error.into(), &samples.data))
         })?;
+        found.fit.summary.missing += missing;
 
-        let p = found.method.group_size(count, rank);
+        let p = found.method.group_size(complete.shape().1, rank);
         notes.settings.extend(object(json!({"rank": rank, "method": method.name(), "p": p})));
+        note_groups(&mut notes, &found.groups, p);
         if let Some(truth) = truth {
-            note_truth(&mut notes, truth, &separable::compare(&found.w, &truth.data)?);
+            let w = Mat::from_fn(truth.rows.len(), found.w.ncols(), |row, component| {
+                found.w[(truth.rows[row], component)]
+            });
+            note_truth(&mut notes, truth, &separable::compare(&w, &truth.atoms.data)?);
         }
         let values: Vec<T> = found.w.col_iter().flat_map(|it| it.iter().copied()).collect();
+        let numbered = || (0..found.w.ncols()).map(folder::component_name).collect();
+        let names = job.format(samples).shows_names().then(numbered);
         let results = Results {
             samples,
-            components: Some(samples.data.components(values, found.w.ncols(), None)?),
-            component_names: None,
+            components: Some(samples.data.components(&values, found.w.ncols(), names.clone())?),
+            component_names: names,
+            cosines: Some(job.cosines(&found.w, samples, &found.fit)?),
             fit: found.fit,
             status: found.status,
             method: found.method.name(),
@@ -95,34 +113,72 @@ fn method(choice: Option<Extraction>, p: Option<NonZeroUsize>) -> Result<Method,
     }
 }
 
+/// The samples among which components are looked for.
+fn complete_samples(samples: &Input, rank: usize) -> Result<View, Failure> {
+    let complete = samples.data.complete_samples();
+    let ((features, count), all) = (complete.shape(), samples.data.shape().1);
+    if features == 0 || (count < rank && count < all) {
+        return Err(Failure::Refused(format!(
+            "--rank {rank} needs as many samples in which nothing is missing, but {samples} has \
+             {}; leave out the bands with gaps by --bands",
+            if features == 0 { 0 } else { count }
+        )));
+    }
+    Ok(complete)
+}
+
+/// Extraction numbers only the complete samples, so an infinite entry is looked up among all.
+fn relocate(failure: Failure, data: &View) -> Failure {
+    match failure {
+        Failure::Nnls(nnls::Error::NotFinite { input: input @ nnls::Input::Data, .. })
+            if let Some((row, col, value)) = data.first_infinite() =>
+        {
+            nnls::Error::NotFinite { input, row, col, value }.into()
+        }
+        failure => failure,
+    }
+}
+
 /// Reads the reference, and tries it out so that it cannot spoil a finished run.
-fn read_truth(
-    source: &conefit::io::Source,
-    side: Option<args::Side>,
-    samples: &Input,
-) -> Result<Input, Failure> {
-    let truth = Input::atoms(source, side, samples)?;
-    let stand_in = Mat::<f64>::ones(truth.data.shape().0, 1);
-    separable::compare(&stand_in, &truth.data)
-        .map_err(|error| truth.explain(nnls::Input::Reference, error.into()))?;
+fn read_truth(source: &Source, args: &args::Unmix, samples: &Input) -> Result<Known, Failure> {
+    let atoms = Input::atoms(source, args.atoms_in, &args.reading.tables)?;
+    let options = AlignOptions { rule: args.selection.rule(), ..AlignOptions::default() };
+    let truth = Known::align(atoms, samples, &options)?;
+    let stand_in = Mat::<f64>::ones(truth.rows.len(), 1);
+    separable::compare(&stand_in, &truth.atoms.data)
+        .map_err(|error| truth.atoms.explain(nnls::Input::Reference, error.into()))?;
     Ok(truth)
 }
 
-fn note_truth(notes: &mut Notes, truth: &Input, comparison: &Comparison) {
+/// Records how many samples are behind each component, and says so where that is not `p`.
+fn note_groups(notes: &mut Notes, groups: &[Vec<usize>], p: usize) {
+    let sizes: Vec<_> = groups.iter().map(Vec::len).collect();
+    let single = (0..sizes.len()).filter(|&at| p > 1 && sizes[at] == 1);
+    let single: Vec<_> = single.map(|at| at.to_string()).collect();
+    if !single.is_empty() {
+        let noun = if single.len() == 1 { "component" } else { "components" };
+        let line = format!("a single sample, not a group of {p}, for {noun} {}", single.join(", "));
+        notes.lines.push(("groups", line));
+    }
+    notes.findings.insert("group_sizes".to_owned(), json!(sizes));
+}
+
+fn note_truth(notes: &mut Notes, truth: &Known, comparison: &Comparison) {
     let pairs = |matching: &Matching| -> Value {
         let pairs = matching.pairs.iter();
         pairs
-            .map(|it| json!({"component": it.component, "truth": it.reference, "angle": it.angle}))
+            .map(|it| json!({"component": it.component, "truth": truth.kept[it.reference], "angle": it.angle}))
             .collect()
     };
     let (sad, mrsa) = (&comparison.sad_degrees, comparison.mrsa.as_ref());
     notes.inputs.insert("truth".to_owned(), truth.to_json());
+    notes.read = truth.lines("truth");
     notes.findings.extend(object(json!({
         "mean_sad_degrees": sad.mean,
         "mean_mrsa": mrsa.map(|mrsa| mrsa.mean),
         "sad_degrees": pairs(sad),
         "mrsa": mrsa.map(pairs),
     })));
-    notes.lines.push(("mean angle", format!("{:.3}° to {}", sad.mean, truth.name())));
+    notes.lines.push(("mean angle", format!("{:.3}° to {}", sad.mean, truth.atoms.name())));
     notes.lines.extend(mrsa.map(|mrsa| ("mean MRSA", format!("{:.3}", mrsa.mean))));
 }

@@ -1,5 +1,7 @@
 //! What a reader returns: the values as stored, and what the file says about them.
 
+use nnls_core::Columns;
+
 use crate::{Dataset, Error, Format, Image, Variable};
 
 /// What [`read`](crate::read) found in a file.
@@ -55,6 +57,17 @@ impl Contents {
             notes: Vec::new(),
             image: None,
         }
+    }
+
+    /// Has the stored values multiplied by `factor`, in place of the file's own scaling.
+    #[must_use]
+    pub fn with_scale(mut self, factor: f64) -> Self {
+        let Encoding { gains, offsets, divisor, .. } = &mut self.encoding;
+        if gains.is_some() || offsets.is_some() || divisor.is_some() {
+            self.notes.push("the file's own scaling is not applied".to_owned());
+        }
+        (*gains, *offsets, *divisor) = (Some(vec![factor; self.data.shape().0]), None, None);
+        self
     }
 
     /// Reads the matrix as one sample per row. The file's own picture applies if it fits the rows.

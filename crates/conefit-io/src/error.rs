@@ -55,6 +55,22 @@ pub enum Error {
     #[error("{name}: {cause}")]
     Within { name: String, cause: Box<Error> },
 
+    /// A choice of bands, samples or atoms that cannot be made.
+    #[error("{0}")]
+    Choice(String),
+
+    #[error("each atom has {dictionary} values, but each sample has {data}")]
+    RowCount { dictionary: usize, data: usize },
+
+    #[error(
+        "the row labels differ: {0}; fit the shared rows with --match intersect, or ignore the \
+         labels with --match position"
+    )]
+    Unmatched(String),
+
+    #[error("the wavelengths cannot be matched: {0}; ignore them with --match position")]
+    Incomparable(String),
+
     #[error("the data inflates past {limit} bytes, the limit for a compressed file of this size")]
     Inflated { limit: u64 },
 

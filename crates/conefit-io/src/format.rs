@@ -145,6 +145,26 @@ impl Format {
         }
     }
 
+    /// The format for the results of data in this one: itself if it is written, and otherwise one
+    /// that keeps what it has.
+    pub fn for_results(self) -> Self {
+        match self {
+            Self::Npz | Self::Market => Self::Npy,
+            Self::Tenx | Self::Pictures => Self::Csv,
+            _ => self,
+        }
+    }
+
+    /// This format if it [`holds`](Self::holds) `data`, and otherwise one that does, with labels.
+    pub fn or_fitting(self, data: &Dataset) -> Self {
+        [self, Self::Csv].into_iter().find(|format| format.holds(data)).unwrap_or(Self::Mat)
+    }
+
+    /// Whether the programs that open its files show a name for each column or band.
+    pub fn shows_names(self) -> bool {
+        matches!(self, Self::Csv | Self::Envi | Self::Tiff)
+    }
+
     /// Checks, before the values are computed, that one file can hold this many bytes of them.
     ///
     /// # Errors

@@ -3,6 +3,9 @@
 //! This crate owns file formats, orientation, labels, axes and image geometry. It knows no solver
 //! and never prints. Each format has a module of its own, which [`Format`] lists.
 //!
+//! [`read`] gives the values as they are stored. A [`View`] decodes them and leaves parts out, and
+//! [`align()`] brings a dictionary to the rows of the data.
+//!
 //! ```
 //! use conefit_io::{Dataset, Format, Order, Source};
 //! use nnls_core::Columns;
@@ -17,6 +20,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod align;
 mod contents;
 mod dataset;
 mod envi;
@@ -42,8 +46,10 @@ mod table;
 mod tenx;
 mod tiff;
 mod values;
+mod view;
 mod whole;
 
+pub use align::{AlignOptions, Alignment, Features, Match, align};
 pub use contents::{Contents, Encoding};
 pub use dataset::{Axis, Dataset, Labels};
 pub use error::{Error, FileError};
@@ -56,4 +62,5 @@ pub use source::{Source, Variable};
 pub use sparse::Sparse;
 pub use statistics::Statistics;
 pub use values::{Dtype, Values};
+pub use view::{Bands, View};
 pub use whole::write_whole;

@@ -26,3 +26,18 @@ pub struct TableOptions {
     /// such as wavelengths. With samples in rows, whether the first row does.
     pub axis: Option<bool>,
 }
+
+impl TableOptions {
+    /// These options, with those of `other` where they say nothing.
+    #[must_use]
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            delimiter: self.delimiter.or(other.delimiter),
+            decimal_comma: self.decimal_comma.or(other.decimal_comma),
+            skip_lines: self.skip_lines.or(other.skip_lines),
+            header: self.header.or(other.header),
+            label_columns: self.label_columns.or(other.label_columns),
+            axis: self.axis.or(other.axis),
+        }
+    }
+}

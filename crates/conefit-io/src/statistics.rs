@@ -2,11 +2,14 @@
 
 use nnls_core::{Columns, Element};
 
-use crate::Dataset;
 use crate::values::with_vector;
+use crate::{Dataset, View};
 
 /// Short enough that a plain sum loses nothing that matters; longer runs are summed by halves.
 const RUN: usize = 256;
+
+const NOTHING: Statistics =
+    Statistics { missing: 0, infinite: 0, negative: 0, sum: 0.0, range: None };
 
 /// A summary of the entries of a [`Dataset`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,7 +30,7 @@ pub struct Statistics {
 impl Dataset {
     /// Counts and sums the entries, in one pass.
     pub fn statistics(&self) -> Statistics {
-        let mut found = Statistics { missing: 0, infinite: 0, negative: 0, sum: 0.0, range: None };
+        let mut found = NOTHING;
         found.sum = with_vector!(self.values(), vector => tally(vector, &mut found));
         let (features, samples) = self.shape();
         if self.values().len() < features.saturating_mul(samples) {
@@ -36,13 +39,36 @@ impl Dataset {
         }
         found
     }
+}
 
-    /// The number of entries that are NaN, in each sample.
-    pub fn missing_per_sample(&self) -> Vec<usize> {
-        let mut missing = vec![0; self.shape().1];
-        self.for_each_stored(|_, sample, value| missing[sample] += usize::from(value.is_nan()));
-        missing
+impl View {
+    /// Counts and sums the entries that are shown, in one pass.
+    pub fn statistics(&self) -> Statistics {
+        if let Some(data) = self.direct() {
+            return data.statistics();
+        }
+        let (mut found, mut sums) = (NOTHING, Vec::new());
+        self.for_each_sample(|_, values| sums.push(tally(values, &mut found)));
+        Statistics { sum: sum_by_halves(&sums), ..found }
     }
+
+    /// The feature, the sample and the value of the first entry that is infinite.
+    pub fn first_infinite(&self) -> Option<(usize, usize, f64)> {
+        let mut first = None;
+        self.for_each_sample(|sample, values| {
+            let feature = values.iter().position(|value| value.is_infinite());
+            first = first.or(feature.map(|feature| (feature, sample, values[feature])));
+        });
+        first
+    }
+}
+
+fn sum_by_halves(values: &[f64]) -> f64 {
+    if values.len() <= RUN {
+        return values.iter().fold(0.0, |sum, value| sum + value);
+    }
+    let (left, right) = values.split_at(values.len() / 2);
+    sum_by_halves(left) + sum_by_halves(right)
 }
 
 /// Updates the counts and the range, and returns the sum.

@@ -8,9 +8,9 @@ use conefit::io::{Dataset, Order};
 use crate::sandbox::{Sandbox, components, data};
 
 #[test]
-fn entries_that_are_not_finite_are_located_in_their_file() {
+fn infinite_entries_are_located_in_their_file() {
     let sandbox = Sandbox::new();
-    for value in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY] {
+    for value in [f64::INFINITY, f64::NEG_INFINITY] {
         let (mut a, mut b) = (components(), data());
         (a[(2, 1)], b[(1, 4)]) = (value, value);
         sandbox.put("bad_a.npy", a.as_ref());
@@ -25,9 +25,6 @@ fn entries_that_are_not_finite_are_located_in_their_file() {
             ("unmix bad_b.npy --rank 2 -o new/folder", "bad_b", "row 1, column 4"),
             ("unmix b.npy --rank 2 --truth bad_a.npy", "bad_a", "row 2, column 1"),
         ] {
-            if value.is_nan() && line.starts_with("nnls a.npy") {
-                continue; // A missing value.
-            }
             sandbox.check_fails(line, 1, &format!("{file}.npy has {value} at {place}"));
         }
     }
@@ -82,7 +79,7 @@ fn unreadable_files_are_named() {
         }
     }
     fs::write(sandbox.path("notes.doc"), "1 2 3").unwrap();
-    sandbox.check_fails("info notes.doc", 1, ".npy or .mat");
+    sandbox.check_fails("info notes.doc", 1, "must end in .npy");
     sandbox.check_fails("info absent.npy", 1, "absent.npy: ");
     sandbox.check_fails("info b.mat:y", 1, "x (3 x 6 double)");
 }

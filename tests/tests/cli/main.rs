@@ -2,10 +2,12 @@
 
 mod bad_input;
 mod folder;
+mod matching;
 mod missing;
 mod objective;
 mod real_data;
 mod results;
 mod sandbox;
+mod scenes;
 mod sparse;
 mod streams;

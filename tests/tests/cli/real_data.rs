@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 use conefit::Columns;
 use conefit::faer::Mat;
 use conefit::io::{self, Source, Sparse, Values};
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
 use serde_json::Value;
 
 use crate::sandbox::Sandbox;
@@ -133,4 +136,93 @@ fn public_sparse_files_have_the_entries_that_scipy_reads() {
             assert_eq!(sum, expected, "{name}");
         }
     }
+}
+
+/// A sandbox with copies of these public files.
+fn with_files(names: &[&str]) -> Option<Sandbox> {
+    let (folder, sandbox) = (public_data()?, Sandbox::new());
+    for path in names.iter().map(|name| folder.join(name)) {
+        std::fs::copy(&path, sandbox.path("").join(path.file_name().unwrap())).unwrap();
+    }
+    Some(sandbox)
+}
+
+#[test]
+fn signatures_give_one_labelled_table_however_the_samples_are_saved() {
+    let files = ["counts/COSMIC_v3.4_SBS_GRCh37.txt", "counts/Samples_SBS.txt"];
+    let Some(sandbox) = with_files(&files) else { return };
+    let summary = sandbox.json("nnls COSMIC_v3.4_SBS_GRCh37.txt Samples_SBS.txt");
+    // SciPy's `nnls`, on the tables that pandas reads.
+    assert_eq!(percent(&summary), "5.2142");
+    let (x, table) = (sandbox.result("coefficients.csv"), sandbox.tree("conefit-out"));
+    let (atoms, samples) =
+        (x.labels().features.as_ref().unwrap(), x.labels().samples.as_ref().unwrap());
+    assert_eq!((x.shape(), &*atoms[0], &*samples[0]), ((86, 21), "SBS1", "PD4199a"));
+
+    let text = std::fs::read_to_string(sandbox.path("Samples_SBS.txt")).unwrap();
+    let mut lines: Vec<_> = text.lines().collect();
+    lines[1..].shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(1));
+    sandbox.put_text("shuffled.txt", &lines.join("\n"));
+    let european = |text: &str| {
+        format!(
+            "\u{feff}{}",
+            text.replace('.', ",").replace('\t', ";").lines().collect::<Vec<_>>().join("\r\n")
+        )
+    };
+    let with_decimals = lines[1..].iter().map(|line| {
+        let (label, counts) = line.split_once('\t').unwrap();
+        format!("\n{label}\t{}.00", counts.replace('\t', ".00\t"))
+    });
+    sandbox.put_text(
+        "samples.csv",
+        &european(&format!("{}{}", lines[0], with_decimals.collect::<String>())),
+    );
+    let signatures = std::fs::read_to_string(sandbox.path("COSMIC_v3.4_SBS_GRCh37.txt")).unwrap();
+    sandbox.put_text("signatures.csv", &european(&signatures));
+    for files in ["COSMIC_v3.4_SBS_GRCh37.txt shuffled.txt", "signatures.csv samples.csv"] {
+        sandbox.succeed(&format!("nnls {files} --force"));
+        assert!(
+            sandbox.tree("conefit-out")["coefficients.csv"] == table["coefficients.csv"],
+            "{files}"
+        );
+    }
+}
+
+#[test]
+fn a_landsat_scene_gives_a_geotiff_that_lies_on_it() {
+    let Some(sandbox) = with_files(&["formats/geotiff/L7_ETMs.tif"]) else { return };
+    sandbox.succeed("unmix L7_ETMs.tif --rank 4");
+    let (input, result) = (sandbox.result("../L7_ETMs.tif"), sandbox.result("coefficients.tif"));
+    assert_eq!(result.array_shape(), [352, 349, 4]);
+    let place = result.georeference().unwrap();
+    assert_eq!(Some(place), input.georeference());
+    // As rasterio reads the input.
+    let corner = place.transform.unwrap().map(|term| (term * 100.0).round() / 100.0);
+    assert_eq!(corner, [288_776.25, 28.5, 0.0, 9_120_760.75, 0.0, -28.5]);
+    let (x, fit) =
+        (input.to_matrix::<f64>(), sandbox.matrix("components.csv") * result.to_matrix::<f64>());
+    assert!((&x - fit).norm_l2() < 0.1 * x.norm_l2());
+}
+
+#[test]
+fn an_aviris_ng_scene_is_fitted_by_the_usgs_library_on_shared_wavelengths() {
+    let scene = "ang20150422t163638_corr_v1e_img_4000-4010_550-560";
+    let [header, binary] =
+        ["hdr", "img"].map(|extension| format!("formats/envi/{scene}.{extension}"));
+    let files = ["spectra/s07_AV95_envi.sli", "spectra/s07_AV95_envi.hdr", &header, &binary];
+    let Some(sandbox) = with_files(&files) else { return };
+    let summary = sandbox.json(&format!("nnls s07_AV95_envi.sli {scene}.hdr"));
+    // SciPy's `nnls`, on the library interpolated by NumPy.
+    assert_eq!(
+        (percent(&summary).as_str(), summary["status"].as_str()),
+        ("3.1137", Some("optimal"))
+    );
+    let (atoms, x) = (sandbox.result("components.sli"), sandbox.result("coefficients.img"));
+    assert_eq!((atoms.shape(), atoms.statistics().missing), ((370, 1543), 0));
+    let positions = &atoms.labels().axis.as_ref().unwrap().positions;
+    assert!(positions.iter().all(|nm| (383.0..2510.0).contains(nm)));
+    let names = x.labels().features.as_ref().unwrap();
+    assert!(
+        names[0].starts_with("Acmite") && !names.iter().any(|name| name.contains("error bars"))
+    );
 }

@@ -53,6 +53,10 @@ impl Sandbox {
         self.put_dataset(name, &Dataset::new(by_columns(matrix), &shape, Order::F).unwrap());
     }
 
+    pub fn put_text(&self, name: &str, text: &str) {
+        fs::write(self.path(name), text).unwrap();
+    }
+
     pub fn put_vector(&self, name: &str, values: &[f64]) {
         self.put_dataset(name, &Dataset::new(values.to_vec(), &[values.len()], Order::F).unwrap());
     }
@@ -126,6 +130,11 @@ impl Sandbox {
         let output = self.command(line).output().unwrap();
         assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
         output
+    }
+
+    #[track_caller]
+    pub fn text(&self, line: &str) -> String {
+        String::from_utf8(self.succeed(line).stdout).unwrap()
     }
 
     #[track_caller]

@@ -1,5 +1,6 @@
 //! The one type that every reader returns and every writer takes.
 
+mod labels;
 mod raster;
 mod results;
 
@@ -9,6 +10,7 @@ use std::ops::Range;
 use nnls_core::faer::{Mat, MatRef};
 use nnls_core::{Columns, Element, Real, Tile};
 
+pub use self::labels::{Axis, Labels};
 use crate::geometry::{dimensions, entries};
 use crate::raw::{self, Endian};
 use crate::sparse::Pattern;
@@ -33,28 +35,6 @@ pub struct Dataset {
     image: Option<Image>,
     labels: Labels,
     georeference: Option<Georeference>,
-}
-
-/// Names and positions, where a file gives them.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Labels {
-    /// One name per feature (band, gene, component).
-    pub features: Option<Vec<String>>,
-    /// One name per sample, or per atom of a dictionary.
-    pub samples: Option<Vec<String>>,
-    /// Where each feature lies.
-    pub axis: Option<Axis>,
-}
-
-/// The positions of the features, such as wavelengths.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Axis {
-    /// One position per feature.
-    pub positions: Vec<f64>,
-    /// The unit, as the file spells it.
-    pub unit: Option<String>,
-    /// The full width at half maximum of each band, in that unit.
-    pub widths: Option<Vec<f64>>,
 }
 
 impl Dataset {
@@ -271,6 +251,13 @@ impl Dataset {
             matrix[(feature, sample)] = T::from_f64(value);
         });
         matrix
+    }
+
+    /// The stored values of a dense array, with the stride of each side of its
+    /// [`array_shape`](Self::array_shape).
+    pub fn into_array(self) -> Option<(Values, Vec<usize>)> {
+        let strides = self.sides().into_iter().map(|(_, stride)| stride).collect();
+        self.pattern.is_none().then_some((self.values, strides))
     }
 
     /// Visits the feature, sample and value of every stored entry, in the order of storage.

@@ -19,8 +19,7 @@ impl Dataset {
     ) -> Result<Self, Error> {
         let result = Self::new(values, &[rows, self.samples], Order::F)?;
         let labels = Labels { features: names, samples: self.labels.samples.clone(), axis: None };
-        let georeference = self.georeference.clone();
-        Self { layout: self.layout, image: self.image, georeference, ..result }.with_labels(labels)
+        result.placed_like(self).with_labels(labels)
     }
 
     /// A result of `count` components over these features, given one after another. It keeps their
@@ -62,6 +61,17 @@ impl Dataset {
         labels.samples.iter_mut().for_each(|names| names.extend(zero.map(str::to_owned)));
         let result = Self::from_parts((self.features, count), pattern, values.into());
         Self { layout: self.component_layout(), labels, ..result }
+    }
+
+    /// Takes the layout, the image and the georeference of data with the same samples.
+    pub(crate) fn placed_like(self, other: &Self) -> Self {
+        let georeference = other.georeference.clone();
+        Self { layout: other.layout, image: other.image, georeference, ..self }
+    }
+
+    /// Says on which side of a matrix the samples are to be written.
+    pub(crate) fn with_layout(self, layout: Layout) -> Self {
+        Self { layout, ..self }
     }
 
     fn component_layout(&self) -> Layout {
