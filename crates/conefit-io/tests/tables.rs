@@ -298,6 +298,8 @@ fn a_fault_is_named_with_its_line_and_no_row_is_dropped() {
         ("５,2\n3,4\n5,6\n".to_owned(), ["line 1", "\"５\""]),
         ("1\n2\noops\n3\n".to_owned(), ["line 3", "\"oops\""]),
         ("type,a,b\n".to_owned(), ["no table", "numbers"]),
+        ("a,".repeat(1001) + "0", ["line 1", "1000 columns of text"]),
+        ("0,".repeat(1 << 22), ["line 1", "2097152 cells"]),
         (String::new(), ["no table", "numbers"]),
     ] {
         refused(text, &plain(), &parts);
@@ -491,9 +493,10 @@ fn damaged_tables_never_panic() {
                 _ => {}
             }
         }
-        if let Ok(contents) = read(String::from_iter(letters), &options) {
+        let text = String::from_iter(letters);
+        if let Ok(contents) = read(&text, &options) {
             let (features, samples) = contents.data.shape();
-            assert!(features > 0 && samples > 0);
+            assert!(features > 0 && samples > 0, "{text:?} {options:?}");
             accepted += 1;
         }
     }

@@ -1,7 +1,7 @@
 //! Reads the rows of data by the plan, and settles the decimal mark.
 
 use super::cells::{Kind, Mark};
-use super::plan::Plan;
+use super::plan::{Plan, no_numbers};
 use super::rows::{Row, Rows, Text, quoted};
 use super::scan::Scanner;
 use crate::limits::check_inflated;
@@ -55,8 +55,12 @@ impl Body {
             outcome = pass.run(file_bytes);
         }
         outcome?;
+        if pass.body.rows == 0 {
+            return Err(no_numbers());
+        }
         pass.check_mark()?;
         pass.check_texts()?;
+        pass.body.values.shrink_to_fit();
         Ok(pass.body)
     }
 }

@@ -9,6 +9,8 @@ use super::order;
 use super::rows::{Row, Rows, Text, quoted};
 use crate::{Error, TableOptions};
 
+const MOST_TEXT_COLUMNS: usize = 1000;
+
 /// How to read the rows of a table.
 pub(super) struct Plan {
     pub(super) delimiter: u8,
@@ -88,6 +90,12 @@ impl Plan {
         let sure_labels = options.label_columns.or(header.as_ref().map(has_labels)).unwrap_or(0);
         let mut is_text = survey.is_text;
         is_text.iter_mut().take(sure_labels).for_each(|is_text| *is_text = true);
+        if is_text.iter().filter(|&&is_text| is_text).count() > MOST_TEXT_COLUMNS {
+            return Err(text.fault(
+                body,
+                format!("a table may have at most {MOST_TEXT_COLUMNS} columns of text"),
+            ));
+        }
         if !is_text.contains(&false) {
             return Err(no_numbers());
         }
@@ -380,7 +388,7 @@ fn is_known_heading(cell: &str) -> bool {
     names::is_label_heading(cell) || names::axis_name(cell).is_some()
 }
 
-fn no_numbers() -> Error {
+pub(super) fn no_numbers() -> Error {
     Error::Unsupported(
         "no table of numbers was found; --delimiter and --skip-lines say where one is".to_owned(),
     )

@@ -251,9 +251,10 @@ impl<'a> Table<'a> {
         let pick =
             |cells: &[String]| self.columns.iter().map(|&it| cells[it].clone()).collect::<Vec<_>>();
         let cells = pick(&header.cells);
-        let below = self.plan.second.as_ref().filter(|it| self.axis_in(&pick(&it.cells)).is_some());
+        let axis_below = self.plan.second.as_ref().and_then(|it| self.axis_in(&pick(&it.cells)));
+        let below = self.plan.second.as_ref().filter(|_| axis_below.is_some());
         let row = below.unwrap_or(header);
-        let Some(mut axis) = self.axis_in(&pick(&row.cells)) else {
+        let Some(mut axis) = axis_below.or_else(|| self.axis_in(&cells)) else {
             if self.in_rows && self.options.axis == Some(true) {
                 let cell = cells.iter().find(|it| names::position(it, self.mark).is_none());
                 let cell = quoted(cell.unwrap_or(&cells[0]));

@@ -8,7 +8,7 @@ use crate::limits::MOST_HEADER_BYTES;
 /// The delimiter of a table with one column: a byte that text does not hold.
 pub(super) const NO_DELIMITER: u8 = 0x1f;
 
-const MOST_CELLS_IN_A_ROW: usize = 1 << 23;
+const MOST_CELLS_IN_A_ROW: usize = 1 << 21;
 
 /// The text of a file, which turns positions into the lines that messages name.
 #[derive(Clone, Copy)]
