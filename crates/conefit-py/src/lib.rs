@@ -12,6 +12,7 @@
     reason = "the parameters are Python's keywords"
 )]
 
+mod align;
 mod arguments;
 mod command;
 mod compare;
@@ -34,6 +35,7 @@ mod view;
 mod _conefit {
     #[pymodule_export]
     use crate::{
+        align::align,
         command::main,
         compare::compare,
         nnls::{dictionary::Dictionary, gram::nnls_gram, nnls},

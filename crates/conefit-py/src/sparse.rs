@@ -5,6 +5,7 @@ use conefit::sparse::{self, Settings};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
+use crate::align::Matched;
 use crate::arguments::{Integer, choice, count};
 use crate::matrix::Matrix;
 use crate::results::{Float, deliver, packed};
@@ -26,7 +27,7 @@ use crate::samples::Data;
 ///     The most nonzero coefficients in a sample.
 /// method : {"exact"}, optional
 ///     The search.
-/// weights, missing, threads, time_limit, progress
+/// weights, missing, match, threads, time_limit, progress
 ///     As in `nnls`.
 ///
 /// Returns
@@ -44,8 +45,8 @@ use crate::samples::Data;
 /// array([3., 0., 2.])
 #[pyfunction]
 #[pyo3(signature = (
-    A, b, k, *, method=None, weights=None, missing=None, threads=None, time_limit=None,
-    progress=None,
+    A, b, k, *, method=None, weights=None, missing=None, r#match=None, threads=None,
+    time_limit=None, progress=None,
 ))]
 pub(crate) fn sparse_nnls<'py>(
     A: &Bound<'py, PyAny>,
@@ -54,19 +55,23 @@ pub(crate) fn sparse_nnls<'py>(
     method: Option<&str>,
     weights: Option<&Bound<'py, PyAny>>,
     missing: Option<&str>,
+    r#match: Option<&str>,
     threads: Option<Integer>,
     time_limit: Option<f64>,
     progress: Option<&Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     choice("method", method, &[("exact", ())])?;
     let settings = Settings::new(count("k", k, 1)?);
+    let matched = Matched::new(A, b, weights, r#match)?;
+    let (A, b, weights) = (&matched.atoms, &matched.data, matched.weights.as_ref());
     let (atoms, data) = (Matrix::plain("A", A)?, Data::new(b, missing, weights, None)?);
     if atoms.columns().stored_entries().is_some() {
         return Err(PyTypeError::new_err("A must be dense for sparse_nnls; pass A.toarray()"));
     }
     let solve =
         if atoms.is_single() && data.values.is_single() { solve::<f32> } else { solve::<f64> };
-    solve(A.py(), &atoms, &data, &settings, Run { maxiter: None, threads, time_limit, progress })
+    let run = Run { maxiter: None, threads, time_limit, progress };
+    matched.annotate(solve(A.py(), &atoms, &data, &settings, run)?)
 }
 
 fn solve<'py, T: Float>(

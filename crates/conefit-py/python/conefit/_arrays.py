@@ -31,6 +31,18 @@ def convert(value: Any, name: str, omit: bool) -> tuple[Array | Compressed, bool
     return np.where(mask, _precision(values).type(np.nan), values.astype(_precision(values))), True
 
 
+def complex_from(real: Any, imaginary: Any) -> Any:
+    """The complex array with these parts, which are both dense or both sparse."""
+    dtype = np.complex64 if real.dtype == np.float32 else np.complex128
+    if _is_sparse(real):
+        turned = imaginary.astype(dtype)
+        turned.data = complex_from(np.zeros_like(imaginary.data), imaginary.data)
+        return real.astype(dtype) + turned
+    values = real.astype(dtype)
+    values.imag = imaginary
+    return values
+
+
 def repack(values: Array, by_columns: bool) -> Array:
     """An aligned and contiguous copy in the machine's byte order."""
     return values.astype(values.dtype.newbyteorder("="), order="F" if by_columns else "C")

@@ -15,6 +15,7 @@ __all__ = [
     "STATUSES",
     "VERSION",
     "Dictionary",
+    "align",
     "compare",
     "extract",
     "main",
@@ -32,6 +33,7 @@ class _Sparse(Protocol):
 _Matrix: TypeAlias = ArrayLike | _Sparse | Dataset
 _Observer: TypeAlias = Callable[[Progress], object]
 _Sum: TypeAlias = Literal["eq", "le"]
+_Match: TypeAlias = Literal["exact", "intersect", "position"]
 _Missing: TypeAlias = Literal["raise", "omit"]
 _Method: TypeAlias = Literal["auto", "block_pivoting", "gram_active_set", "qr_active_set"]
 _Extractor: TypeAlias = Literal["auto", "spa", "sspa"]
@@ -54,6 +56,7 @@ def nnls(
     method: _Method | None = None,
     weights: _Matrix | None = None,
     missing: _Missing | None = None,
+    match: _Match | None = None,
     warm_start: _Matrix | None = None,
     threads: SupportsIndex | None = None,
     time_limit: float | None = None,
@@ -113,6 +116,7 @@ def sparse_nnls(
     method: Literal["exact"] | None = None,
     weights: _Matrix | None = None,
     missing: _Missing | None = None,
+    match: _Match | None = None,
     threads: SupportsIndex | None = None,
     time_limit: float | None = None,
     progress: _Observer | None = None,
@@ -152,5 +156,20 @@ def make_scene(
     snr_db: float | None = None,
     seed: SupportsIndex | None = None,
 ) -> Scene: ...
-def read(path: str | PathLike[str], variable: str | None = None) -> Dataset: ...
+def read(
+    path: str | PathLike[str],
+    variable: str | None = None,
+    *,
+    samples: Literal["columns", "rows"] | None = None,
+    raw: bool = False,
+    delimiter: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    skip_lines: SupportsIndex | None = None,
+    header: bool | None = None,
+    label_columns: SupportsIndex | None = None,
+    axis: bool | None = None,
+) -> Dataset: ...
+def align(
+    A: Dataset, b: Dataset, count: int, rule: str | None, keep_gaps: bool
+) -> tuple[Any, list[int], list[int], bool, list[str]]: ...
 def main(argv: Sequence[str]) -> int: ...

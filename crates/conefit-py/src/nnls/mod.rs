@@ -8,6 +8,7 @@ use conefit::nnls::{Dictionary, Settings};
 use pyo3::prelude::*;
 
 use self::settings::Keywords;
+use crate::align::Matched;
 use crate::arguments::{Integer, Numbers};
 use crate::matrix::Matrix;
 use crate::results::{Float, deliver};
@@ -42,6 +43,10 @@ use crate::samples::Data;
 /// missing : {"raise", "omit"}, optional
 ///     With "omit", NaN in `b` is left out of its sample's fit. So are, in any case, the
 ///     masked entries of a masked array and the gaps in the result of `read`.
+/// match : {"exact", "intersect", "position"}, optional
+///     How rows are paired if `A` and `b` come from `read`: by wavelength, with resampling, or
+///     else by label. "intersect" leaves out the labels that only one has. Bad bands and the gaps
+///     of `A` are left out as on the command line; see `Fit.atoms` and `Fit.notes`.
 /// warm_start : array_like, optional
 ///     The ``x`` of a similar problem, to start from.
 /// threads : int, optional
@@ -77,8 +82,8 @@ use crate::samples::Data;
 #[pyfunction]
 #[pyo3(signature = (
     A, b, maxiter=None, *, sum=None, shade=false, lower=None, upper=None, l1=None, l2=None,
-    method=None, weights=None, missing=None, warm_start=None, threads=None, time_limit=None,
-    progress=None,
+    method=None, weights=None, missing=None, r#match=None, warm_start=None, threads=None,
+    time_limit=None, progress=None,
 ))]
 pub(crate) fn nnls<'py>(
     A: &Bound<'py, PyAny>,
@@ -93,16 +98,21 @@ pub(crate) fn nnls<'py>(
     method: Option<&str>,
     weights: Option<&Bound<'py, PyAny>>,
     missing: Option<&str>,
+    r#match: Option<&str>,
     warm_start: Option<&Bound<'py, PyAny>>,
     threads: Option<Integer>,
     time_limit: Option<f64>,
     progress: Option<&Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
+    let matched = Matched::new(A, b, weights, r#match)?;
+    let (A, b, weights) = (&matched.atoms, &matched.data, matched.weights.as_ref());
+    let (lower, upper) = (matched.bound(lower), matched.bound(upper));
     let settings = Keywords { sum, shade, lower, upper, l1, l2, method }.settings()?;
     let (atoms, data) = (Matrix::plain("A", A)?, Data::new(b, missing, weights, warm_start)?);
     let solve =
         if atoms.is_single() && data.values.is_single() { solve::<f32> } else { solve::<f64> };
-    solve(A.py(), &atoms, &data, &settings, Run { maxiter, threads, time_limit, progress })
+    let run = Run { maxiter, threads, time_limit, progress };
+    matched.annotate(solve(A.py(), &atoms, &data, &settings, run)?)
 }
 
 fn solve<'py, T: Float>(

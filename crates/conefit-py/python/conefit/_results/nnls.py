@@ -35,6 +35,10 @@ class Fit:
         The number of entries of the data that were missing.
     empty_columns : int
         The number of samples with no entry to fit, whose coefficients are NaN.
+    atoms : list of int, or None
+        If `A` or `b` came from `read`, the column of `A` behind each row of `x`.
+    notes : list of str
+        How the rows of such arguments were matched, and what was left out.
     """
 
     x: NDArray[np.floating[Any]]
@@ -46,6 +50,8 @@ class Fit:
     missing: int
     empty_columns: int
     _codes: int | NDArray[np.uint8] = field(repr=False)
+    atoms: list[int] | None = field(default=None, repr=False)
+    notes: list[str] = field(default_factory=list, repr=False)
 
     @property
     def column_status(self) -> Any:
