@@ -13,6 +13,9 @@ use rayon::ThreadPool;
 /// Often enough for a progress bar and Ctrl-C, rarely enough to cost nothing.
 const REPORT_EVERY: Duration = Duration::from_millis(50);
 
+/// After a stop, a stage may go on for this long to give the remaining columns a quick answer.
+const GRACE: Duration = Duration::from_millis(250);
+
 /// Receives progress on the thread that called the solver. `Break` cancels the run.
 pub type Observer<'a> = &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync);
 
@@ -45,6 +48,8 @@ pub struct Progress {
     pub total: usize,
     /// Time since the run began.
     pub elapsed: Duration,
+    /// During a long search, the share of its best residual norm that is not yet proved necessary.
+    pub gap: Option<f64>,
 }
 
 /// How a run or a sample ended, from best to worst: the overall status is the maximum.
@@ -100,10 +105,27 @@ pub struct Watch<'a> {
     started: Instant,
     /// Set only if there is an observer to call on it.
     caller: Option<ThreadId>,
-    stage: Mutex<(&'static str, usize)>,
+    stage: Mutex<Stage>,
+    /// Threads at work for this run, over all its passes, nested ones included.
+    pub(crate) working: AtomicUsize,
     done: AtomicUsize,
     reports: AtomicU64,
     stop: OnceLock<Status>,
+}
+
+#[derive(Clone, Copy)]
+struct Stage {
+    name: &'static str,
+    total: usize,
+    gap: Option<f64>,
+    /// When this stage first found the run stopped.
+    late_since: Option<Instant>,
+}
+
+impl Stage {
+    fn new(name: &'static str, total: usize) -> Self {
+        Self { name, total, gap: None, late_since: None }
+    }
 }
 
 impl<'a> Watch<'a> {
@@ -113,7 +135,8 @@ impl<'a> Watch<'a> {
             budget: *budget,
             started: Instant::now(),
             caller: budget.observer.map(|_| thread::current().id()),
-            stage: Mutex::new(("preparing", 0)),
+            stage: Mutex::new(Stage::new("preparing", 0)),
+            working: AtomicUsize::new(1),
             done: AtomicUsize::new(0),
             reports: AtomicU64::new(0),
             stop: OnceLock::new(),
@@ -136,8 +159,23 @@ impl<'a> Watch<'a> {
 
     /// Begins a stage of `total` units.
     pub fn begin(&self, stage: &'static str, total: usize) {
-        *crate::pass::lock(&self.stage) = (stage, total);
+        *crate::pass::lock(&self.stage) = Stage::new(stage, total);
         self.done.store(0, Relaxed);
+    }
+
+    /// Whether other threads are at work for this run.
+    pub fn is_shared(&self) -> bool {
+        self.working.load(Relaxed) > 1
+    }
+
+    /// Sets the gap that the next reports show.
+    pub fn show_gap(&self, gap: Option<f64>) {
+        crate::pass::lock(&self.stage).gap = gap;
+    }
+
+    /// For a run that has stopped: whether this stage has also used up its moment of grace.
+    pub(crate) fn is_overdue(&self) -> bool {
+        crate::pass::lock(&self.stage).late_since.get_or_insert_with(Instant::now).elapsed() > GRACE
     }
 
     /// Counts finished units of the current stage.
@@ -168,8 +206,8 @@ impl<'a> Watch<'a> {
         match self.budget.observer {
             Some(observer) if is_turn => {
                 self.reports.store(due, Relaxed);
-                let (stage, total) = *crate::pass::lock(&self.stage);
-                observer(Progress { stage, done: self.done.load(Relaxed), total, elapsed })
+                let Stage { name: stage, total, gap, .. } = *crate::pass::lock(&self.stage);
+                observer(Progress { stage, done: self.done.load(Relaxed), total, elapsed, gap })
             }
             _ => ControlFlow::Continue(()),
         }

@@ -91,15 +91,15 @@ where
     E: Send,
 {
     let count = items.len();
-    let threads = if count > 1 { threads(watch).min(count) } else { 1 };
-    if threads == 1 {
+    let helpers = if count > 1 { recruit(watch, count - 1) } else { 0 };
+    if helpers == 0 {
         let mut workspace = workspace();
         return items.map(|item| task(&mut workspace, item)).collect();
     }
     let queue = Mutex::new(Some(items.enumerate()));
     let next = || lock(&queue).as_mut()?.next();
     let finished = Mutex::new(Vec::with_capacity(count));
-    share(watch, threads, &|| {
+    share(watch, helpers, &|| {
         let (mut state, mut results) = (None, Vec::new());
         while let Some((index, item)) = next() {
             let result = task(state.get_or_insert_with(&workspace), item);
@@ -119,6 +119,16 @@ fn cut(range: Range<usize>, width: usize) -> impl ExactSizeIterator<Item = Range
     range.clone().step_by(width).map(move |start| start..range.end.min(start + width))
 }
 
+/// Reserves up to `wanted` of the threads that the run is not using, so that a pass within a task
+/// of another stays within the budget.
+fn recruit(watch: &Watch<'_>, wanted: usize) -> usize {
+    let limit = threads(watch);
+    let spare = |working: usize| limit.saturating_sub(working).min(wanted);
+    let before =
+        watch.working.fetch_update(SeqCst, SeqCst, |working| Some(working + spare(working)));
+    before.map_or(0, spare)
+}
+
 fn threads(watch: &Watch<'_>) -> usize {
     let budget = watch.budget();
     match budget.threads {
@@ -131,8 +141,8 @@ fn threads(watch: &Watch<'_>) -> usize {
     }
 }
 
-/// Runs `work` on the calling thread and on `threads - 1` others.
-fn share<'w>(watch: &'w Watch<'_>, threads: usize, work: &'w (dyn Fn() + Sync)) {
+/// Runs `work` on the calling thread and on the `helpers` that were recruited.
+fn share<'w>(watch: &'w Watch<'_>, helpers: usize, work: &'w (dyn Fn() + Sync)) {
     struct Busy<'a>(&'a AtomicUsize);
     impl Drop for Busy<'_> {
         fn drop(&mut self) {
@@ -143,20 +153,22 @@ fn share<'w>(watch: &'w Watch<'_>, threads: usize, work: &'w (dyn Fn() + Sync)) 
     let busy = AtomicUsize::new(0);
     let help = || {
         busy.fetch_add(1, SeqCst);
-        let _busy = Busy(&busy);
+        let _busy = (Busy(&watch.working), Busy(&busy));
         work();
     };
     let lead = || {
         work();
+        watch.working.fetch_sub(1, SeqCst);
         wait(watch, &busy);
+        watch.working.fetch_add(1, SeqCst);
     };
     match watch.budget().pool {
         Some(pool) => pool.in_place_scope(|scope| {
-            (1..threads).for_each(|_| scope.spawn(|_| help()));
+            (0..helpers).for_each(|_| scope.spawn(|_| help()));
             lead();
         }),
         None => rayon::in_place_scope(|scope| {
-            (1..threads).for_each(|_| scope.spawn(|_| help()));
+            (0..helpers).for_each(|_| scope.spawn(|_| help()));
             lead();
         }),
     }
@@ -174,7 +186,7 @@ fn wait(watch: &Watch<'_>, busy: &AtomicUsize) {
     }
 }
 
-/// A panic in a task reaches the caller through rayon, so poisoning has nothing to add.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// Locks a mutex. A panic in a task reaches the caller through rayon, so poisoning has nothing to add.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -64,6 +64,11 @@ impl<'a> Samples<'a> {
         self.values
     }
 
+    /// Whether the columns have weights of their own.
+    pub fn has_weights_per_entry(&self) -> bool {
+        self.weights.is_some_and(|weights| weights.shape().1 > 1)
+    }
+
     /// Checks the shapes against a dictionary's.
     pub(crate) fn validate(&self, (dictionary, atoms): (usize, usize)) -> Result<(), Error> {
         let (rows, columns) = self.values.shape();

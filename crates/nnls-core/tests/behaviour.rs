@@ -172,6 +172,16 @@ fn no_time_leaves_every_column_feasible() {
         let fit = solve(a.as_ref(), &b, &settings, &budget).unwrap();
         assert!(fit.column_status.iter().all(|&status| status == Status::TimeLimit));
         check_honest(&a, &b, &settings, &fit);
+        let weights = Mat::full(20, 1000, 4.0);
+        let weighted =
+            solve(a.as_ref(), Samples::new(&b).weights(&weights), &settings, &budget).unwrap();
+        assert!(
+            weighted
+                .residual_norm
+                .iter()
+                .copied()
+                .eq(fit.residual_norm.iter().map(|norm| 2.0 * norm))
+        );
     }
 }
 
@@ -217,7 +227,13 @@ fn the_callers_storage_is_filled_and_checked() {
     let prepared = Dictionary::new(a.as_ref(), &Settings::default()).unwrap();
     let (mut x, mut norms, mut status) = ([7.0; 30], [7.0; 10], [Status::Heuristic; 10]);
     let mut solve_into = |coefficients: &mut [f64]| {
-        let output = Output { coefficients, residual_norm: &mut norms, column_status: &mut status };
+        let output = Output {
+            coefficients,
+            residual_norm: &mut norms,
+            column_status: &mut status,
+            lower_bound: &mut [],
+            nodes: &mut [],
+        };
         prepared.solve_into(&b, output, &Budget::default())
     };
     let short = Error::OutputLength { name: "coefficients", found: 29, expected: 30 };

@@ -39,8 +39,13 @@ fn three_million_columns_need_under_one_megabyte() {
     let b = nnls_core::faer::MatRef::from_row_major_slice(&values, 8, n);
     let (mut x, mut norms, mut status) =
         (vec![0.0; 3 * n], vec![0.0; n], vec![Status::Heuristic; n]);
-    let output =
-        Output { coefficients: &mut x, residual_norm: &mut norms, column_status: &mut status };
+    let output = Output {
+        coefficients: &mut x,
+        residual_norm: &mut norms,
+        column_status: &mut status,
+        lower_bound: &mut [],
+        nodes: &mut [],
+    };
     let pool = nnls_core::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
     let budget = Budget { threads: NonZeroUsize::new(2), pool: Some(&pool), ..Budget::default() };
     let before = HELD.load(SeqCst);

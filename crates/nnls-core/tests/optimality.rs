@@ -32,7 +32,7 @@ fn check<T: Real>(a: MatRef<'_, f64>, b: MatRef<'_, f64>, settings: &Settings, f
         );
         assert!(column.is_stationary(&x, rounding.max(1e-11)), "not stationary: {}", context());
         if a.ncols() <= 6 {
-            let (value, best) = (column.value(&x), column.enumerate(usize::MAX));
+            let (value, best) = (column.value(&x), column.enumerate(|_| true));
             let tolerance = 1e-11 * column.size().max(best) + rounding * mass;
             assert!(
                 value <= best + tolerance && best.is_finite(),

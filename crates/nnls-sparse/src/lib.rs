@@ -1,64 +1,41 @@
-//! Nonnegative least squares with at most k nonzeros per column, solved exactly.
+//! Nonnegative least squares with few nonzeros: per column, along a whole front, or per matrix.
 //!
-//! This crate owns the search over supports. Tiling, validation, units and output come from
-//! [`nnls_core::batch`]. It knows nothing of files, terminals or Python.
+//! This crate owns the choice of supports, exact and heuristic. Tiling, validation, units and
+//! output come from [`nnls_core::batch`]. It knows nothing of files, terminals or Python.
 
+mod basis;
+mod column;
+mod error;
+mod front;
+mod rules;
+mod salmon;
+mod settings;
+mod survey;
 mod walk;
 
-use nnls_core::batch::{self, Atoms};
 use nnls_core::faer::MatRef;
-use nnls_core::{AsSamples, Budget, Fit, Output, Real, Summary, Watch};
+use nnls_core::{AsSamples, Budget, Fit, Output, Real, Sum, Summary, Watch};
 
-use crate::walk::Walk;
+pub use crate::error::Error;
+pub use crate::front::{Front, pareto_front};
+pub use crate::settings::{Method, Settings, Sparsity};
+use crate::survey::Setup;
 
-/// The most supports, `Σ C(r, j)` over `j <= k`, that a problem may have.
+/// The most atoms; their Gram matrix takes 512 MB.
+pub const MOST_ATOMS: usize = 8192;
+/// The most supports that [`Method::Walk`] takes on.
 pub const MOST_SUPPORTS: f64 = 1e8;
 
-/// The sparsity to ask for.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Settings {
-    /// The most nonzero coefficients in a column.
-    pub k: usize,
-}
-
-impl Settings {
-    /// At most `k` nonzeros per column.
-    pub fn new(k: usize) -> Self {
-        Self { k }
-    }
-}
-
-/// Bad input.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// The dictionary or the data is at fault.
-    #[error(transparent)]
-    Input(#[from] nnls_core::Error),
-
-    /// There are more than [`MOST_SUPPORTS`].
-    #[error(
-        "there are over {MOST_SUPPORTS:e} ways to choose up to {k} of {atoms} atoms, too many for \
-         the exact search; use a smaller k or fewer atoms"
-    )]
-    TooManySupports {
-        /// Atoms in the dictionary.
-        atoms: usize,
-        /// The limit asked for.
-        k: usize,
-    },
-}
-
-/// Minimises `|A x - b|` over `x >= 0` with at most `k` nonzeros, for every column `b`.
+/// Minimises `|A X - B|` over `X >= 0` with the sparsity of `settings`.
 ///
-/// The optimum is the best support whose plain least-squares solution is positive, and every
-/// support is tried, so the answer is exact to the tolerance of [`nnls_core::solve`]. Among equally
-/// good supports the first in lexicographic order wins. The cost per column is about `min(m, r)`
-/// multiply-adds per support. A stopped run returns the best support found so far.
+/// With an exact method, a column whose status is optimal has a residual within `1e-9 |b|` of the
+/// least possible. A run that meets a limit returns the best supports found, and
+/// [`Fit::lower_bound`] tells how far from optimal each can be. Under a limit for the whole matrix,
+/// that bound is for the number of nonzeros that the column was given.
 ///
 /// # Errors
-/// Those of [`nnls_core::solve`], and if `k < r` leaves more than [`MOST_SUPPORTS`].
+/// Those of [`nnls_core::solve`]; settings that do not fit the dictionary, the method or each
+/// other; and more than [`MOST_ATOMS`].
 ///
 /// ```
 /// use nnls_core::{Budget, faer::mat};
@@ -77,8 +54,10 @@ pub fn solve<T: Real>(
     budget: &Budget<'_>,
 ) -> Result<Fit<T>, Error> {
     let samples = b.as_samples();
-    let shape = (a.ncols(), samples.values().shape().1);
-    Fit::collect(shape, |output| solve_into(a, samples, output, settings, budget))
+    let rows = a.ncols() + usize::from(settings.sum == Sum::OneWithShade);
+    Fit::collect((rows, samples.values().shape().1), true, |output| {
+        solve_into(a, samples, output, settings, budget)
+    })
 }
 
 /// As [`solve`], into the caller's storage.
@@ -92,14 +71,27 @@ pub fn solve_into<T: Real>(
     settings: &Settings,
     budget: &Budget<'_>,
 ) -> Result<Summary, Error> {
-    let (k, plain) = (settings.k, nnls_core::Settings::default());
-    if k >= a.ncols() {
-        return Ok(nnls_core::Dictionary::new(a, &plain)?.solve_into(b, output, budget)?);
-    }
     let watch = Watch::start(budget);
-    let atoms = Atoms::new(&a, &plain)?;
-    if walk::supports(a.ncols(), k.min(a.nrows())) > MOST_SUPPORTS {
-        return Err(Error::TooManySupports { atoms: a.ncols(), k });
-    }
-    Ok(batch::solve_into(&Walk::new(atoms, k), b.as_samples(), output, &watch)?)
+    let setup = Setup::new(&a, b.as_samples(), settings, &watch)?;
+    let nonzeros = match settings.sparsity {
+        Sparsity::Total { nonzeros } => nonzeros,
+        Sparsity::Mean { k } if (0.0..f64::INFINITY).contains(&k) => {
+            (k * setup.columns() as f64).round() as usize
+        }
+        Sparsity::Mean { k } => return Err(Error::Mean { k }),
+        Sparsity::PerColumn { k } if k < a.ncols() => {
+            return setup.require(k, 1).and_then(|()| setup.solve(k, output));
+        }
+        _ if settings.method == Method::Exact && !setup.rules.has_groups() => {
+            let settings = nnls_core::Settings { sum: settings.sum, ..Default::default() };
+            return Ok(nnls_core::Dictionary::new(a, &settings)?.solve_into(
+                setup.samples,
+                output,
+                budget,
+            )?);
+        }
+        _ => return setup.solve(a.ncols(), output),
+    };
+    setup.require(nonzeros, setup.columns())?;
+    salmon::solve(&setup, nonzeros, output)
 }

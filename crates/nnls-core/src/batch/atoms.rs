@@ -20,8 +20,7 @@ pub struct Atoms {
     facts: Panel,
     /// With a shade, the sum here is at most 1, and the shade is what is left.
     settings: Settings,
-    /// The shade's row of the result: one past the atoms, or that of a zero atom.
-    pub(super) shade: Option<usize>,
+    pub(super) shade: Shade,
     /// A feasible point in the user's units; empty if that is zero.
     start: Vec<f64>,
     /// A point that sums to 1, if the sum is constrained and there is one.
@@ -30,6 +29,17 @@ pub struct Atoms {
     weight_scale: f64,
     /// How large `Ax` is at the start, in the data's units, whatever the data.
     pub(super) forced_magnitude: f64,
+}
+
+/// What takes up the rest of a sum of 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Shade {
+    /// Nothing, and a zero atom must stay an atom.
+    Never,
+    /// Nothing, unless an atom is zero.
+    IfZero,
+    /// This row of the result: one past the atoms, or that of a zero atom.
+    Row(usize),
 }
 
 const POWER: usize = 0;
@@ -55,6 +65,41 @@ impl Atoms {
     /// # Errors
     /// If it is empty or not finite, or if the settings are invalid or cannot be satisfied.
     pub fn new(dictionary: &dyn Columns, settings: &Settings) -> Result<Self, Error> {
+        Self::with_shade(dictionary, settings, Shade::IfZero)
+    }
+
+    /// As [`new`](Self::new), for a solver that counts nonzeros: a zero atom is not made a shade.
+    ///
+    /// # Errors
+    /// As [`new`](Self::new).
+    pub fn counted(dictionary: &dyn Columns, settings: &Settings) -> Result<Self, Error> {
+        Self::with_shade(dictionary, settings, Shade::Never)
+    }
+
+    /// The facts of a plain problem, without entries.
+    pub(crate) fn of_unit_norm(rows: usize, count: usize) -> Self {
+        let mut facts = Panel::zeros(count, 4);
+        facts.col_mut(INVERSE_NORM)[..count].fill(1.0);
+        let (matrix, settings) =
+            (Matrix { panel: Panel::zeros(rows, 0), sparse: None }, Settings::default());
+        let (start, vertex, shade) = (Vec::new(), Vec::new(), Shade::Never);
+        Self {
+            matrix,
+            facts,
+            settings,
+            shade,
+            start,
+            vertex,
+            weight_scale: 1.0,
+            forced_magnitude: 0.0,
+        }
+    }
+
+    fn with_shade(
+        dictionary: &dyn Columns,
+        settings: &Settings,
+        shade: Shade,
+    ) -> Result<Self, Error> {
         let (rows, cols) = dictionary.shape();
         if rows == 0 || cols == 0 {
             return Err(Error::Empty { input: Input::Dictionary, rows, cols });
@@ -65,7 +110,7 @@ impl Atoms {
         Self::scale(
             Matrix::new(dictionary)?,
             Settings { sum, ..settings.clone() },
-            has_shade.then_some(cols),
+            if has_shade { Shade::Row(cols) } else { shade },
             1.0,
         )
     }
@@ -80,7 +125,7 @@ impl Atoms {
     fn scale(
         mut matrix: Matrix,
         mut settings: Settings,
-        mut shade: Option<usize>,
+        mut shade: Shade,
         weight_scale: f64,
     ) -> Result<Self, Error> {
         let count = matrix.shape().1;
@@ -102,10 +147,11 @@ impl Atoms {
                 || upper >= 1.0 && (0..count).all(|other| settings.lower.of(other) >= 0.0)
         };
         if settings.sum == Sum::One
+            && shade == Shade::IfZero
             && let Some(atom) =
                 (0..count).find(|&atom| inverse_norms[atom] == 0.0 && is_never_full(atom))
         {
-            (settings.sum, settings.l1, shade) = (Sum::AtMostOne, 0.0, Some(atom));
+            (settings.sum, settings.l1, shade) = (Sum::AtMostOne, 0.0, Shade::Row(atom));
         }
         // A zero atom counts as the smallest one, so that it can take up any part of a sum.
         let nonzero = (0..count).filter(|&atom| inverse_norms[atom] > 0.0);
@@ -148,10 +194,20 @@ impl Atoms {
         self.matrix.sparse.as_deref().map(|matrix| matrix.as_ref())
     }
 
+    /// `A x`, for an `x` with few nonzeros.
+    pub(super) fn times(&self, x: &[f64]) -> Vec<f64> {
+        let (mut fit, mut entries) = (vec![0.0; self.shape().0], vec![0.0; self.shape().0]);
+        for (atom, x) in x.iter().enumerate().filter(|term| *term.1 != 0.0) {
+            self.matrix.as_tile().copy_column(atom, &mut entries);
+            fit.iter_mut().zip(&entries).for_each(|(fit, entry)| *fit += x * entry);
+        }
+        fit
+    }
+
     /// The rows of the result: one per atom, and one for a shade.
     #[inline(always)]
-    pub(crate) fn outputs(&self) -> usize {
-        self.len() + usize::from(self.shade == Some(self.len()))
+    pub fn outputs(&self) -> usize {
+        self.len() + usize::from(self.shade == Shade::Row(self.len()))
     }
 
     /// The number of rows and of atoms.
@@ -176,8 +232,9 @@ impl Atoms {
         self.facts.col(POWER)[atom] as i32
     }
 
+    /// One over the norm of each scaled atom.
     #[inline(always)]
-    pub(crate) fn inverse_norms(&self) -> &[f64] {
+    pub fn inverse_norms(&self) -> &[f64] {
         self.facts.col(INVERSE_NORM)
     }
 
@@ -189,7 +246,7 @@ impl Atoms {
 
     /// The weight of each scaled coefficient in the sum; the largest is 1.
     #[inline(always)]
-    pub(crate) fn shares(&self) -> &[f64] {
+    pub fn shares(&self) -> &[f64] {
         self.facts.col(SHARE)
     }
 }

@@ -1,5 +1,6 @@
 //! From scaled solutions back to the user's units, storage and summary.
 
+use super::atoms::Shade;
 use super::{Atoms, Solution};
 use crate::kernel::{Isa, Kernel};
 use crate::scalar::{power_of, times_power};
@@ -86,10 +87,10 @@ impl<T: Real> Kernel for Delivery<'_, '_, T> {
         for atom in 0..self.atoms.len() {
             self.unscale(isa, atom)?;
         }
-        if let Some(shade) = self.atoms.shade {
+        if let Shade::Row(shade) = self.atoms.shade {
             self.add_shade(shade);
         }
-        let Solution { x, error, status, .. } = &mut *self.solution;
+        let Solution { x, error, status, floor, nodes: visited, .. } = &mut *self.solution;
         let exponent = -(power_of(self.scale) + power_of(self.weight_scale));
         error[columns..].fill(0.0);
         self.tally.error.add(Squares { sum: crate::kernel::vector::sum_abs(isa, error), exponent });
@@ -102,7 +103,20 @@ impl<T: Real> Kernel for Delivery<'_, '_, T> {
             (isa.load(error, 0).sqrt() * units.0 * units.1).store(error, 0);
         }
 
-        let Output { coefficients, residual_norm, column_status } = self.output;
+        let Output { coefficients, residual_norm, column_status, lower_bound, nodes } = self.output;
+        if !lower_bound.is_empty() {
+            let unit = (self.scale.recip(), self.weight_scale.recip());
+            for column in 0..columns {
+                let place = self.places.map_or(column, |places| places[column]);
+                let is_closed = status[column] == Status::Optimal;
+                lower_bound[place] = if is_closed {
+                    error[column]
+                } else {
+                    (floor[column].sqrt() * unit.0 * unit.1).min(error[column])
+                };
+                nodes[place] = visited[column];
+            }
+        }
         if let Some(places) = self.places {
             for (column, &place) in places.iter().enumerate() {
                 for atom in 0..count {

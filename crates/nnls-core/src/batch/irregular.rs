@@ -70,14 +70,16 @@ impl<M: Solver> Sorter<M> {
                 continue;
             }
             let roots = &roots.col(places[0])[..rows];
-            let (solver, sharing) = if weight_scale == 1.0 && roots.iter().all(|&root| root == 1.0)
-            {
-                (job.solver, job.samples.values.shape().1)
-            } else {
-                let shared = places.len() == columns && columns > 1;
-                let sharing = if shared { job.samples.values.shape().1 } else { places.len() };
-                (reweighted(solvers, job.solver, roots, weight_scale)?, sharing)
-            };
+            engine.poll(job.watch);
+            let is_given_up = engine.stopped.is_some();
+            let (solver, sharing) =
+                if is_given_up || weight_scale == 1.0 && roots.iter().all(|&root| root == 1.0) {
+                    (job.solver, job.samples.values.shape().1)
+                } else {
+                    let shared = places.len() == columns && columns > 1;
+                    let sharing = if shared { job.samples.values.shape().1 } else { places.len() };
+                    (reweighted(solvers, job.solver, roots, weight_scale)?, sharing)
+                };
             let whole = places.len() == columns;
             if !whole {
                 part.reshape(rows, places.len());
@@ -87,7 +89,15 @@ impl<M: Solver> Sorter<M> {
             }
             let (tile, places) =
                 if whole { (values.as_tile(), None) } else { (part.as_tile(), Some(places)) };
-            let part = Part { solver, tile, places, scale, weight_scale, sharing };
+            let part = Part {
+                solver,
+                tile,
+                places,
+                scale,
+                weight_scale,
+                sharing,
+                roots: is_given_up.then_some(roots),
+            };
             engine.correlate(job, &part);
             engine.solve(job, &part, output, tally)?;
         }
@@ -155,6 +165,9 @@ fn leave_empty<T: Real>(
     for &place in places {
         output.coefficients[place * atoms..][..atoms].fill(T::from_f64(f64::NAN));
         (output.residual_norm[place], output.column_status[place]) = (0.0, Status::Optimal);
+        if !output.lower_bound.is_empty() {
+            (output.lower_bound[place], output.nodes[place]) = (0.0, 0);
+        }
     }
     tally.empty_columns += places.len();
 }

@@ -6,6 +6,7 @@
 
 mod atoms;
 mod deliver;
+mod gram;
 mod irregular;
 mod matrix;
 
@@ -16,6 +17,8 @@ pub(crate) use atoms::Limits;
 use atoms::SAFE_ENERGY;
 use deliver::{Delivery, Tally};
 use irregular::Sorter;
+
+pub use crate::nnls::{Relaxation, Snapshot};
 
 use crate::columns::Stored;
 use crate::kernel::{self, Correlations, Panel};
@@ -35,6 +38,10 @@ pub trait Solver: Sync + Sized {
     /// Columns that cost no more together than one alone.
     const STEP: usize = 1;
 
+    /// Whether batches keep coming for a moment after a stop, to get a quick answer from the solver
+    /// instead of the mere feasible point that they get otherwise.
+    const HAS_QUICK_ANSWER: bool = false;
+
     /// The dictionary.
     fn atoms(&self) -> &Atoms;
 
@@ -45,6 +52,11 @@ pub trait Solver: Sync + Sized {
 
     /// About how many multiply-adds a column takes, its products included.
     fn work(&self) -> usize;
+
+    /// What progress reports call the pass.
+    fn stage(&self) -> &'static str {
+        "solving"
+    }
 
     /// The same solver for the dictionary with reweighted or missing rows.
     fn with_atoms(&self, atoms: Atoms) -> Self;
@@ -71,6 +83,28 @@ pub struct Batch<'a> {
     pub(crate) warm: bool,
     /// How many columns share this dictionary, as far as is known.
     pub(crate) sharing: usize,
+    first: usize,
+    places: Option<&'a [usize]>,
+    /// The factors by which the columns were multiplied.
+    scales: [f64; 2],
+}
+
+impl Batch<'_> {
+    /// Where a column of the batch lies in the whole matrix.
+    #[inline(always)]
+    pub fn index(&self, column: usize) -> usize {
+        self.first + self.places.map_or(column, |places| places[column])
+    }
+
+    /// What a residual norm of 1 is in the user's units.
+    pub fn unit(&self) -> f64 {
+        self.scales[0].recip() / self.scales[1]
+    }
+
+    /// The sum constraint is that [`Atoms::shares`] times the coefficients give this.
+    pub fn total(&self) -> f64 {
+        self.limits.total
+    }
 }
 
 /// The answer for a [`Batch`].
@@ -82,6 +116,10 @@ pub struct Solution {
     pub error: Vec<f64>,
     /// The status of each column, optimal until set otherwise.
     pub status: Vec<Status>,
+    /// For a column that is not optimal, a lower bound on its squared residual; 0 until set.
+    pub floor: Vec<f64>,
+    /// The subproblems that each column took; 0 until set.
+    pub nodes: Vec<u64>,
     digits: u32,
 }
 
@@ -121,6 +159,13 @@ impl Solution {
         2.0 / (1_u64 << self.digits) as f64
     }
 
+    fn reset_proof(&mut self) {
+        self.floor.clear();
+        self.floor.resize(self.status.len(), 0.0);
+        self.nodes.clear();
+        self.nodes.resize(self.status.len(), 0);
+    }
+
     fn reset<T: Real>(&mut self, columns: usize, atoms: usize) {
         self.x.reshape(columns, atoms);
         self.error.resize(kernel::padded(columns), 0.0);
@@ -150,7 +195,7 @@ pub fn solve_into<T: Real, M: Solver>(
     if samples.weights.is_none() && shape.1 > 0 {
         solver.prepare(shape.1, watch);
     }
-    watch.begin("solving", shape.1);
+    watch.begin(solver.stage(), shape.1);
     // Wider tiles must not make the conversion of tall columns large.
     let step = if shape.0 <= 1 << 14 { M::STEP } else { 1 };
     let tiling =
@@ -206,6 +251,8 @@ struct Part<'a, M> {
     scale: f64,
     weight_scale: f64,
     sharing: usize,
+    /// For a part that is given up, the roots of the weights that `solver` does not have.
+    roots: Option<&'a [f64]>,
 }
 
 struct Worker<M: Solver> {
@@ -258,7 +305,9 @@ impl<M: Solver> Worker<M> {
                 scale: 1.0,
                 weight_scale: 1.0,
                 sharing,
+                roots: None,
             };
+            self.engine.poll(job.watch);
             self.engine.correlate(job, &part);
             if self.engine.is_clean(tile) {
                 return self.engine.solve(job, &part, output, tally);
@@ -269,9 +318,13 @@ impl<M: Solver> Worker<M> {
 }
 
 impl<M: Solver> Engine<M> {
+    /// Decides whether the next part is given up.
+    fn poll(&mut self, watch: &Watch<'_>) {
+        self.stopped = watch.poll().filter(|_| !M::HAS_QUICK_ANSWER || watch.is_overdue());
+    }
+
     fn correlate(&mut self, job: &Job<'_, M>, part: &Part<'_, M>) {
         let rows = part.tile.shape().0;
-        self.stopped = job.watch.poll();
         match (part.tile.0, job.basis_rows, self.stopped) {
             (Stored::Sparse(data), Some(basis), None) => self.products.compute_sparse(basis, data),
             (Stored::Sparse(data), _, Some(_)) => {
@@ -307,6 +360,9 @@ impl<M: Solver> Engine<M> {
         let atoms = part.solver.atoms();
         self.limits.set(atoms, part.scale);
         self.solution.reset::<T>(part.tile.shape().1, atoms.outputs());
+        if !output.nodes.is_empty() || M::HAS_QUICK_ANSWER {
+            self.solution.reset_proof();
+        }
         if let Some(status) = self.stopped {
             self.give_up(part, status);
         } else {
@@ -318,6 +374,9 @@ impl<M: Solver> Engine<M> {
                 watch: job.watch,
                 limits: &self.limits,
                 sharing: part.sharing,
+                first: job.columns.start,
+                places: part.places,
+                scales: [part.scale, part.weight_scale],
             };
             let method = part.solver.solve(batch, &mut self.workspace);
             tally.method.get_or_insert(method);
@@ -343,7 +402,14 @@ impl<M: Solver> Engine<M> {
             self.solution.x.col_mut(atom).fill(self.limits.start()[atom]);
         }
         if atoms.forced_magnitude > 0.0 {
-            self.solution.measure(atoms, part.tile, &Vec::from_iter(0..columns));
+            let mut fit = atoms.times(self.limits.start());
+            fit.iter_mut().zip(part.roots.unwrap_or_default()).for_each(|(fit, root)| *fit *= root);
+            self.scratch.resize(fit.len(), 0.0);
+            for column in 0..columns {
+                part.tile.copy_column(column, &mut self.scratch);
+                self.solution.error[column] =
+                    self.scratch.iter().zip(&fit).map(|(b, fit)| (b - fit).powi(2)).sum();
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! Operations along single vectors. Every slice has a [`padded`](super::padded) length.
 
-use super::{Isa, Vector};
+use super::{Isa, Panel, Vector};
 use crate::Real;
 
 /// The inner product of `a` and the start of `b`.
@@ -150,5 +150,16 @@ pub fn project_off<S: Isa>(
         dots(isa, basis, length, v, share);
         combine(isa, share.iter().map(|share| -share).zip(basis.chunks_exact(length)), v);
         coordinates.iter_mut().zip(&*share).for_each(|(coordinate, share)| *coordinate += share);
+    }
+}
+
+/// Solves `R z = values` in place, for the leading block of the upper triangular `R`.
+#[inline(always)]
+pub fn back_substitute(r: &Panel, values: &mut [f64]) {
+    for k in (0..values.len()).rev() {
+        let (column, (above, rest)) = (r.col(k), values.split_at_mut(k));
+        let value = rest[0] / column[k];
+        rest[0] = value;
+        above.iter_mut().zip(column).for_each(|(above, r)| *above -= value * r);
     }
 }

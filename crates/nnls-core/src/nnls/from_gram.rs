@@ -55,7 +55,8 @@ impl<T: Real> GramDictionary<T> {
         gram.as_tile().check_finite(Input::Gram, 0)?;
         let floor = (4 + count / 4) as f64 * 0.5_f64.powi(T::DIGITS as i32 - 1);
         let norms = to_unit_diagonal(&mut gram, floor.sqrt())?;
-        let (factor, order) = pivoted_cholesky(&gram, floor)?;
+        let (factor, order) = plain_cholesky(&gram, floor.sqrt())
+            .map_or_else(|| pivoted_cholesky(&gram, floor), Ok)?;
         // One more row holds the part of each column that lies outside the range.
         let mut atoms = Mat::zeros(factor.ncols() + 1, count);
         for (row, &atom) in order.iter().enumerate() {
@@ -126,6 +127,14 @@ fn to_unit_diagonal(gram: &mut Panel, tolerance: f64) -> Result<Vec<f64>, Error>
 
 fn indefinite(atom: usize) -> Error {
     Error::NotGram { reason: format!("it is not positive semidefinite at atom {atom}") }
+}
+
+/// The blocked factorization, which is many times faster, if all its pivots are above `least`.
+fn plain_cholesky(gram: &Panel, least: f64) -> Option<(Mat<f64>, Vec<usize>)> {
+    let count = gram.ncols();
+    let mut factor = Mat::from_fn(count, count, |i, j| if i >= j { gram.col(j)[i] } else { 0.0 });
+    super::pivoting::cholesky(factor.as_mut())?;
+    (0..count).all(|k| factor[(k, k)].powi(2) > least).then(|| (factor, Vec::from_iter(0..count)))
 }
 
 /// Takes the largest remaining pivot until all are below `floor`. Rows come in the order returned.

@@ -2,7 +2,6 @@
 
 mod active_set;
 mod from_gram;
-mod gram;
 mod lanes;
 mod large;
 mod pivoting;
@@ -13,6 +12,7 @@ use std::sync::OnceLock;
 use faer::MatRef;
 
 use self::active_set::{Attempt, Form};
+pub use self::active_set::{Relaxation, Snapshot};
 pub use self::from_gram::GramDictionary;
 use self::lanes::Lanes;
 use self::large::Large;
@@ -93,7 +93,7 @@ impl<T: Real> Dictionary<T> {
 
     fn solve_watched(&self, samples: Samples<'_>, watch: &Watch<'_>) -> Result<Fit<T>, Error> {
         let shape = (self.nnls.atoms.outputs(), samples.values.shape().1);
-        Fit::collect(shape, |output| batch::solve_into(&self.nnls, samples, output, watch))
+        Fit::collect(shape, false, |output| batch::solve_into(&self.nnls, samples, output, watch))
     }
 
     /// Solves into the caller's storage. Other memory does not grow with the number of columns.
@@ -147,7 +147,7 @@ impl Nnls {
         };
         if wanted && self.gram.get().is_none() {
             // Built outside the cell: a thread of the pool must not block on work that it shares.
-            let built = gram::build(&self.atoms, watch)?;
+            let built = self.atoms.gram(watch)?;
             self.gram.get_or_init(|| built);
         }
         self.gram.get().filter(|_| wanted)

@@ -5,7 +5,7 @@
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt;
-use faer::{Mat, Par};
+use faer::{Mat, MatMut, Par};
 
 use crate::batch::Batch;
 use crate::kernel::Panel;
@@ -45,6 +45,25 @@ pub(super) fn guess_supports(gram: &Panel, batch: &mut Batch<'_>) {
     }
 }
 
+/// Replaces a lower triangle by its Cholesky factor; `None` if it is not positive definite.
+pub(super) fn cholesky(matrix: MatMut<'_, f64>) -> Option<()> {
+    let (regularization, parameters) = Default::default();
+    let mut memory = MemBuffer::new(llt::factor::cholesky_in_place_scratch::<f64>(
+        matrix.nrows(),
+        Par::Seq,
+        parameters,
+    ));
+    llt::factor::cholesky_in_place(
+        matrix,
+        regularization,
+        Par::Seq,
+        MemStack::new(&mut memory),
+        parameters,
+    )
+    .ok()
+    .map(drop)
+}
+
 /// The passive atoms with a negative coefficient and the others with a negative gradient, or `None`
 /// if the passive atoms are dependent.
 fn violations(gram: &Panel, targets: &[f64], passive: &[bool]) -> Option<Vec<usize>> {
@@ -52,18 +71,8 @@ fn violations(gram: &Panel, targets: &[f64], passive: &[bool]) -> Option<Vec<usi
     let size = support.len();
     let mut factor = Mat::from_fn(size, size, |i, j| gram.col(support[j])[support[i]]);
     let mut z = Mat::from_fn(size, 1, |i, _| targets[support[i]]);
-    let scratch = llt::factor::cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default());
-    let mut memory = MemBuffer::new(scratch);
-    let stack = MemStack::new(&mut memory);
-    llt::factor::cholesky_in_place(
-        factor.as_mut(),
-        Default::default(),
-        Par::Seq,
-        stack,
-        Default::default(),
-    )
-    .ok()?;
-    llt::solve::solve_in_place(factor.as_ref(), z.as_mut(), Par::Seq, stack);
+    cholesky(factor.as_mut())?;
+    llt::solve::solve_in_place(factor.as_ref(), z.as_mut(), Par::Seq, MemStack::new(&mut []));
 
     let mut signs: Vec<f64> = targets.iter().map(|target| -target).collect();
     for (position, &atom) in support.iter().enumerate() {

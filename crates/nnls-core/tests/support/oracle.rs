@@ -100,10 +100,10 @@ impl Column<'_> {
         least <= most
     }
 
-    /// The least value over every choice of free and bound atoms with at most `k` free ones.
+    /// The least value over every choice of free and bound atoms whose free ones are `allowed`.
     ///
     /// Each candidate is charged for its rounding, so that it is one a solver could be asked for.
-    pub fn enumerate(self, k: usize) -> f64 {
+    pub fn enumerate(self, allowed: impl Fn(&[usize]) -> bool) -> f64 {
         let r = self.a.ncols();
         let Settings { lower, upper, sum, .. } = self.settings;
         let states: usize = if (0..r).any(|j| bound(upper, j).is_finite()) { 3 } else { 2 };
@@ -115,7 +115,7 @@ impl Column<'_> {
                 .map(|j| [bound(lower, j), 0.0, bound(upper, j)][state(j)])
                 .map(|x| if x.is_finite() { x } else { 0.0 })
                 .collect();
-            if free.len() > k {
+            if !allowed(&free) {
                 continue;
             }
             for summed in [false, true].into_iter().filter(|&summed| !summed || *sum != Sum::Free) {

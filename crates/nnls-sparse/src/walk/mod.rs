@@ -3,38 +3,41 @@
 //! The dictionary is factored as `Q R`, and the walk fits `Qᵀb` by columns of `R`. Each support
 //! adds one orthonormal vector to its parent's, so nothing squares the condition number.
 
+mod bundles;
 mod lanes;
 mod plan;
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
 
 use nnls_core::Watch;
 use nnls_core::batch::{Atoms, Batch, Solver};
 use nnls_core::kernel::{Isa, Kernel, Panel, dispatch, vector};
 
-use self::lanes::Search;
+use self::bundles::Bundles;
 use self::plan::{Plan, Planner};
+use crate::rules::Rules;
 
 /// A plan of up to this many values is made once and kept; a longer one is remade for each tile.
-const KEPT_PLAN: usize = 1 << 20;
+const KEPT_PLAN: f64 = (1 << 20) as f64;
 /// A piece of a longer plan, which fits a core's second-level cache.
 const PIECE: usize = 1 << 15;
-/// The rounding error of a projection, relative to what is projected.
-const ROUNDING: f64 = 4.0 * f64::EPSILON;
 
-/// The number of nonempty supports of at most `k` atoms.
-pub(crate) fn supports(atoms: usize, k: usize) -> f64 {
-    let counts = (1..=k.min(atoms)).scan(1.0, |count, size| {
-        *count *= (atoms + 1 - size) as f64 / size as f64;
-        Some(*count)
-    });
-    counts.sum()
+/// What a pass of the walk is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Goal<'a> {
+    /// The best coefficients at the highest level.
+    Solve,
+    /// The best coefficients at each column's own level.
+    Deliver(&'a [u16]),
+    /// The bits of each column's residual norm at every level, and no coefficients.
+    Survey(&'a [AtomicU64]),
 }
 
-pub(crate) struct Walk {
+pub(crate) struct Walk<'a> {
     atoms: Atoms,
-    asked: usize,
-    /// No more than the rank: some optimum has independent atoms.
+    rules: &'a Rules,
+    goal: Goal<'a>,
     k: usize,
     q: Panel,
     r: Panel,
@@ -43,32 +46,54 @@ pub(crate) struct Walk {
 
 #[derive(Default)]
 pub(crate) struct Workspace {
-    search: Search,
+    bundles: Bundles,
     piece: Plan,
 }
 
-impl Walk {
-    pub fn new(atoms: Atoms, k: usize) -> Self {
-        let (q, r) = dispatch(Factor(atoms.panel()));
-        Self { atoms, asked: k, k: k.min(q.ncols()), q, r, plan: OnceLock::new() }
+impl<'a> Walk<'a> {
+    pub fn new(atoms: Atoms, rules: &'a Rules, k: usize, goal: Goal<'a>) -> Self {
+        let (q, r) = dispatch(Factor { atoms: atoms.panel(), columns: rules.len() });
+        Self { atoms, rules, goal, k, q, r, plan: OnceLock::new() }
+    }
+
+    /// About how many nanoseconds a column takes, when this many share the plan.
+    pub fn cost(rules: &Rules, rows: usize, k: usize, sharing: usize) -> f64 {
+        let (supports, rank) = (rules.supports(k), rows.min(rules.len()));
+        let sharing = if is_kept(supports, rank, k) { sharing } else { sharing.min(256) };
+        supports
+            * ((rank + 2 * k + 8) as f64 / 35.0
+                + (100 + rank * k / 4) as f64 / sharing.max(1) as f64)
+    }
+
+    /// The most atoms in a support.
+    fn size(&self) -> usize {
+        (self.k + self.rules.always().count())
+            .min(self.q.ncols() + usize::from(self.rules.is_summed))
+    }
+
+    fn planner(&self) -> Planner<'_> {
+        Planner::new(&self.r, self.atoms.shares(), self.rules, (self.k, self.size()))
     }
 
     fn kept_plan(&self) -> Option<&Plan> {
-        let length =
-            supports(self.r.ncols(), self.k) * Plan::node_length(self.r.nrows(), self.k) as f64;
-        (length <= KEPT_PLAN as f64).then(|| {
-            self.plan.get_or_init(|| {
-                let mut plan = Plan::default();
-                Planner::new(&self.r, self.k).fill(&mut plan, usize::MAX);
-                plan
-            })
-        })
+        let make = || {
+            let mut plan = Plan::default();
+            self.planner().fill(&mut plan, usize::MAX);
+            plan
+        };
+        let fits = || is_kept(self.rules.supports(self.k), self.r.nrows(), self.size());
+        self.plan.get().or_else(|| fits().then(|| self.plan.get_or_init(make)))
     }
 }
 
-impl Solver for Walk {
+fn is_kept(supports: f64, rank: usize, size: usize) -> bool {
+    supports * (rank + 2 * size + size * (size + 1) / 2 + 6) as f64 <= KEPT_PLAN
+}
+
+impl Solver for Walk<'_> {
     type Workspace = Workspace;
     const STEP: usize = lanes::STEP;
+    const HAS_QUICK_ANSWER: bool = true;
 
     fn atoms(&self) -> &Atoms {
         &self.atoms
@@ -80,11 +105,15 @@ impl Solver for Walk {
 
     fn work(&self) -> usize {
         let (rows, rank) = (self.q.nrows(), self.q.ncols());
-        rank * rows + supports(self.r.ncols(), self.k) as usize * (rank + 2 * self.k + 8)
+        rank * rows + self.rules.supports(self.k) as usize * (rank + 2 * self.k + 8)
+    }
+
+    fn stage(&self) -> &'static str {
+        if matches!(self.goal, Goal::Survey(_)) { "finding fronts" } else { "solving" }
     }
 
     fn with_atoms(&self, atoms: Atoms) -> Self {
-        Self::new(atoms, self.asked)
+        Self::new(atoms, self.rules, self.k, self.goal)
     }
 
     fn prepare(&self, _: usize, _: &Watch<'_>) {
@@ -94,42 +123,50 @@ impl Solver for Walk {
     fn solve(
         &self,
         mut batch: Batch<'_>,
-        Workspace { search, piece }: &mut Workspace,
+        Workspace { bundles, piece }: &mut Workspace,
     ) -> &'static str {
-        search.begin(&batch, self.r.nrows(), self.r.ncols(), self.k);
-        let stopped = if let Some(plan) = self.kept_plan() {
-            search.follow(plan, batch.watch)
-        } else {
-            let mut planner = Planner::new(&self.r, self.k);
-            let mut pieces = std::iter::from_fn(|| {
-                planner.fill(piece, PIECE).then(|| search.follow(piece, batch.watch))
-            });
-            pieces.find_map(|stopped| stopped)
+        bundles.begin(self, &batch);
+        let mut nodes = 0;
+        let mut follow = |plan: &Plan| {
+            nodes += plan.nodes.len() as u64;
+            bundles.follow(plan);
         };
-        if let Some(status) = stopped {
-            batch.solution.status.fill(status);
+        if let Some(plan) = self.kept_plan() {
+            follow(plan);
+        } else {
+            let (mut planner, mut stopped) = (self.planner(), None);
+            while stopped.is_none() && planner.fill(piece, PIECE) {
+                follow(piece);
+                stopped = batch.watch.poll();
+            }
+            stopped.into_iter().for_each(|status| batch.solution.status.fill(status));
         }
-        search.finish(&self.atoms, &mut batch);
-        "shared_walk"
+        batch.solution.nodes.fill(nodes);
+        bundles.finish(self, &mut batch);
+        "walk"
     }
 }
 
 /// `Q` and `R` by Gram-Schmidt. An atom that depends on those before it adds no column to `Q`.
-struct Factor<'a>(&'a Panel);
+struct Factor<'a> {
+    atoms: &'a Panel,
+    /// The columns of `R`; those past the atoms are zero.
+    columns: usize,
+}
 
 impl Kernel for Factor<'_> {
     type Output = (Panel, Panel);
 
     #[inline(always)]
     fn run<S: Isa>(self, isa: S) -> Self::Output {
-        let (rows, count, stride) = (self.0.nrows(), self.0.ncols(), self.0.stride());
+        let (rows, count, stride) = (self.atoms.nrows(), self.atoms.ncols(), self.atoms.stride());
         let most = rows.min(count);
-        let (mut q, mut r) = (Panel::zeros(rows, most + 1), Panel::zeros(most, count));
+        let (mut q, mut r) = (Panel::zeros(rows, most + 1), Panel::zeros(most, self.columns));
         let (mut rank, mut scratch) = (0, vec![0.0; most]);
         for atom in 0..count {
             let (basis, rest) = q.values_mut().split_at_mut(rank * stride);
             let next = &mut rest[..stride];
-            next.copy_from_slice(self.0.col(atom));
+            next.copy_from_slice(self.atoms.col(atom));
             vector::project_off(isa, basis, next, &mut r.col_mut(atom)[..rank], &mut scratch);
             let distance = vector::dot(isa, next, next).sqrt();
             if distance > f64::EPSILON && rank < most {
@@ -138,6 +175,8 @@ impl Kernel for Factor<'_> {
                 rank += 1;
             }
         }
+        // A dictionary of zeros keeps one zero vector, so that no panel is empty.
+        let rank = rank.max(1);
         (
             Panel::from_view(q.as_ref().subcols(0, rank)),
             Panel::from_view(r.as_ref().subrows(0, rank)),

@@ -2,7 +2,8 @@
 
 use nnls_core::kernel::{Isa, Kernel, Panel, dispatch, vector};
 
-use super::ROUNDING;
+use crate::basis::Basis;
+use crate::rules::Rules;
 
 /// Beyond this entry of the inverse Gram matrix, coefficients that are updated from the parent's
 /// could leave a residual of over `1e-13 |b|`.
@@ -24,8 +25,14 @@ pub(super) struct Node {
     pub atom: usize,
     /// The size of the parent.
     pub depth: usize,
+    /// The nonzeros that the support counts for.
+    pub level: usize,
+    /// Under a sum constraint, the share of a first atom. It takes the whole sum, and stands in
+    /// for `q`; later atoms take theirs from it.
+    pub anchor_share: Option<f64>,
     pub has_children: bool,
-    /// So ill-conditioned that its coefficients must come from back substitution.
+    /// Whether its coefficients must come from back substitution, to keep a sum exact or because it
+    /// is ill-conditioned.
     pub is_fragile: bool,
 }
 
@@ -38,39 +45,45 @@ impl Node {
     }
 }
 
-impl Plan {
-    /// The most values that a node takes.
-    pub fn node_length(rank: usize, k: usize) -> usize {
-        rank + 2 * k + k * (k + 1) / 2 + 3
-    }
-}
-
 /// The walk itself, which can pause when a piece of the plan is full.
 pub(super) struct Planner<'a> {
+    /// The atoms in an orthonormal basis, with a zero column for the slack.
     atoms: &'a Panel,
+    rules: &'a Rules,
     k: usize,
-    /// The atoms of the current parent, then the next atom to try.
+    /// The atoms with their shares. Under a sum the smallest come first, to serve as anchors.
+    order: Vec<(usize, f64)>,
+    /// Places in `order`: those of the current parent, then the next to try.
     path: Vec<usize>,
-    /// Column `d` belongs to the node at depth `d` on the path.
-    basis: Panel,
-    directions: Panel,
-    /// The diagonal of the inverse Gram matrix of that node.
-    inflation: Panel,
-    triangle: Panel,
-    scratch: Vec<f64>,
+    support: Vec<usize>,
+    basis: Basis,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(atoms: &'a Panel, k: usize) -> Self {
+    /// For supports of level `k` or less, which have at most `size` atoms.
+    pub fn new(
+        atoms: &'a Panel,
+        shares: &[f64],
+        rules: &'a Rules,
+        (k, size): (usize, usize),
+    ) -> Self {
+        let real = rules.slack.unwrap_or(rules.len());
+        let slack = rules.slack.map(|slack| (slack, 1.0));
+        let mut order =
+            Vec::from_iter(slack.into_iter().chain(shares[..real].iter().copied().enumerate()));
+        if rules.is_summed {
+            order.sort_by(|a, b| b.1.total_cmp(&a.1));
+        }
+        let mut basis = Basis::default();
+        basis.fit(atoms.nrows(), size);
         Self {
             atoms,
+            rules,
             k,
-            path: if k > 0 { vec![0] } else { Vec::new() },
-            basis: Panel::zeros(atoms.nrows(), k),
-            directions: Panel::zeros(k, k),
-            inflation: Panel::zeros(k, k),
-            triangle: Panel::zeros(k, k),
-            scratch: vec![0.0; k],
+            order,
+            path: if size > 0 { vec![0] } else { Vec::new() },
+            support: Vec::new(),
+            basis,
         }
     }
 
@@ -82,53 +95,40 @@ impl<'a> Planner<'a> {
         !plan.nodes.is_empty()
     }
 
-    /// Appends the support that adds `atom` at `depth`, unless its atoms are dependent.
+    /// Appends the support that adds the atom at `place` to the path, if it is allowed.
     #[inline(always)]
-    fn visit<S: Isa>(
-        &mut self,
-        isa: S,
-        atom: usize,
-        depth: usize,
-        plan: &mut Plan,
-    ) -> Option<Node> {
-        let stride = self.basis.stride();
-        let (basis, rest) = self.basis.values_mut().split_at_mut(depth * stride);
-        let (q, coordinates) = (&mut rest[..stride], &mut self.triangle.col_mut(depth)[..depth]);
+    fn visit<S: Isa>(&mut self, isa: S, place: usize, plan: &mut Plan) -> Option<Node> {
+        let ((atom, share), depth, rules) = (self.order[place], self.path.len(), self.rules);
+        self.support.truncate(depth);
+        self.support.push(atom);
+        let level = rules.level(&self.support).filter(|&level| level <= self.k)?;
+        let q = self.basis.q.col_mut(depth);
         q.copy_from_slice(self.atoms.col(atom));
-        vector::project_off(isa, basis, q, coordinates, &mut self.scratch);
-        let distance = vector::dot(isa, q, q).sqrt();
-
-        let stride = self.directions.stride();
-        let (earlier, rest) = self.directions.values_mut().split_at_mut(depth * stride);
-        let direction = &mut rest[..stride];
-        direction.fill(0.0);
-        direction[depth] = 1.0;
-        vector::combine(
-            isa,
-            coordinates.iter().map(|c| -c).zip(earlier.chunks_exact(stride)),
-            direction,
-        );
-        if distance <= ROUNDING * vector::sum_abs(isa, direction) {
+        let ratio = rules
+            .is_summed
+            .then(|| self.path.first().map_or(0.0, |&first| share / self.order[first].1));
+        if let Some(ratio) = ratio {
+            vector::combine(isa, [(-ratio, self.atoms.col(self.support[0]))].into_iter(), q);
+        }
+        if !self.basis.push(isa, depth, ratio) {
             return None;
         }
-        vector::scale(isa, q, distance.recip());
-        vector::scale(isa, direction, distance.recip());
 
-        plan.values.extend_from_slice(&q[..self.atoms.nrows()]);
-        plan.values.extend_from_slice(&direction[..=depth]);
-        for i in 0..=depth {
-            let before = if i < depth { self.inflation.col(depth - 1)[i] } else { 0.0 };
-            let inflation = before + direction[i] * direction[i];
-            self.inflation.col_mut(depth)[i] = inflation;
-            plan.values.push(inflation.sqrt().recip());
-        }
-        self.triangle.col_mut(depth)[depth] = distance;
-        let is_fragile = self.inflation.col(depth)[..=depth].iter().any(|&value| value > FRAGILE);
+        let Basis { q, triangle, directions, inflation, .. } = &self.basis;
+        let anchor_share = (rules.is_summed && depth == 0).then_some(share);
+        let vector = if anchor_share.is_some() { self.atoms.col(atom) } else { q.col(depth) };
+        let inflation = &inflation.col(depth)[..=depth];
+        plan.values.extend_from_slice(&vector[..self.atoms.nrows()]);
+        plan.values.extend_from_slice(&directions.col(depth)[..=depth]);
+        plan.values.extend(inflation.iter().map(|inflation| inflation.sqrt().recip()));
+        let is_fragile = ratio.is_some() || inflation.iter().any(|&value| value > FRAGILE);
         if is_fragile {
-            (0..=depth).for_each(|i| plan.values.extend_from_slice(&self.triangle.col(i)[..=i]));
+            (0..=depth).for_each(|i| plan.values.extend_from_slice(&triangle.col(i)[..=i]));
         }
-        let has_children = depth + 1 < self.k && atom + 1 < self.atoms.ncols();
-        let node = Node { atom, depth, has_children, is_fragile };
+        let mut later = self.order[place + 1..].iter();
+        let has_children =
+            depth + 1 < q.ncols() && later.any(|next| level < self.k || rules.is_always(next.0));
+        let node = Node { atom, depth, level, anchor_share, has_children, is_fragile };
         plan.nodes.push(node);
         Some(node)
     }
@@ -147,21 +147,18 @@ impl Kernel for Fill<'_, '_> {
     fn run<S: Isa>(self, isa: S) {
         let Self { planner, plan, length } = self;
         while plan.values.len() < length
-            && let Some(atom) = planner.path.pop()
+            && let Some(place) = planner.path.pop()
         {
-            if atom == planner.atoms.ncols() {
+            if place == planner.order.len() {
                 if let Some(parent) = planner.path.last_mut() {
                     *parent += 1;
                 }
                 continue;
             }
-            if planner
-                .visit(isa, atom, planner.path.len(), plan)
-                .is_some_and(|node| node.has_children)
-            {
-                planner.path.push(atom);
+            if planner.visit(isa, place, plan).is_some_and(|node| node.has_children) {
+                planner.path.push(place);
             }
-            planner.path.push(atom + 1);
+            planner.path.push(place + 1);
         }
     }
 }

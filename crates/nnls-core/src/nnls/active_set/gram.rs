@@ -17,6 +17,34 @@ pub(super) struct GramStorage {
     vectors: Panel,
 }
 
+impl GramStorage {
+    /// Makes room, and returns the most edges that can be independent.
+    pub fn fit(&mut self, atoms: &Atoms) -> usize {
+        let (rows, count) = atoms.shape();
+        let capacity = if atoms.settings().l2 > 0.0 { count } else { count.min(rows) };
+        self.factor.reshape(start(capacity), 1);
+        self.vectors.reshape(count, 5);
+        capacity
+    }
+
+    pub fn target(&self) -> &[f64] {
+        self.vectors.col(1)
+    }
+
+    pub fn target_mut(&mut self) -> &mut [f64] {
+        self.vectors.col_mut(1)
+    }
+
+    /// The rows of the first `size` edges.
+    pub fn factor(&self, size: usize) -> &[f64] {
+        &self.factor.values()[..start(size)]
+    }
+
+    pub fn factor_mut(&mut self) -> &mut [f64] {
+        self.factor.values_mut()
+    }
+}
+
 pub(super) struct GramSystem<'a, S> {
     isa: S,
     gram: &'a Panel,
@@ -55,10 +83,7 @@ impl<'a, S: Isa> GramSystem<'a, S> {
         limits: &'a Limits,
         storage: &'a mut GramStorage,
     ) -> Self {
-        let (rows, count) = atoms.shape();
-        let capacity = if atoms.settings().l2 > 0.0 { count } else { count.min(rows) };
-        storage.factor.reshape(start(capacity), 1);
-        storage.vectors.reshape(count, 5);
+        let (rows, capacity) = (atoms.shape().0, storage.fit(atoms));
         let [pull, target, gradient, gathered, solved] = storage.vectors.cols_mut();
         let (factor, noise) = (storage.factor.values_mut(), gram_noise(rows));
         let (size, settled, energy) = (0, 0, 0.0);
@@ -89,6 +114,12 @@ impl<'a, S: Isa> GramSystem<'a, S> {
             *target = *product;
         }
         self.energy = table.col(self.atoms.len())[column];
+    }
+
+    /// Takes up the factor of `size` edges and the target that the storage holds.
+    #[inline(always)]
+    pub fn resume(&mut self, size: usize, energy: f64) {
+        (self.size, self.settled, self.energy) = (size, size, energy);
     }
 
     /// The squared residual and `|b| + |x|₁` at the point of the last gradient.

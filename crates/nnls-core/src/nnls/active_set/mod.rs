@@ -4,10 +4,12 @@
 
 mod gram;
 mod qr;
+mod relaxation;
 mod search;
 
 use self::gram::{GramStorage, GramSystem};
 use self::qr::{QrStorage, QrSystem};
+pub use self::relaxation::{Relaxation, Snapshot};
 use self::search::{Ending, Search, SearchStorage};
 use super::{gram_noise, is_far};
 use crate::Status;

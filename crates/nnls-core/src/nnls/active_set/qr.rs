@@ -109,17 +109,6 @@ fn add_atoms<S: Isa>(
     }
 }
 
-/// Solves `R z = values` in place, for the leading block of `R`.
-#[inline(always)]
-fn back_substitute(r: &Panel, values: &mut [f64]) {
-    for k in (0..values.len()).rev() {
-        let (column, (above, rest)) = (r.col(k), values.split_at_mut(k));
-        let value = rest[0] / column[k];
-        rest[0] = value;
-        above.iter_mut().zip(column).for_each(|(above, r)| *above -= value * r);
-    }
-}
-
 impl<S: Isa> System<S> for QrSystem<'_, S> {
     #[inline(always)]
     fn clear(&mut self) {
@@ -177,7 +166,7 @@ impl<S: Isa> System<S> for QrSystem<'_, S> {
         // The edge less its projection is a combination of atoms, each with its rounding error.
         let combination = &mut self.scratch[..size];
         combination.copy_from_slice(&self.r.col(size)[..size]);
-        back_substitute(self.r, combination);
+        vector::back_substitute(self.r, combination);
         let blur = ROUNDING * (1.0 + edge.ratio + combination.iter().map(|a| a.abs()).sum::<f64>());
         let left = vector::dot(isa, self.rest, self.rest).sqrt();
         let dependent = distance <= 2.0 * blur;
@@ -230,7 +219,7 @@ impl<S: Isa> System<S> for QrSystem<'_, S> {
     #[inline(always)]
     fn step(&mut self, out: &mut [f64]) {
         out[..self.size].copy_from_slice(&self.pull[..self.size]);
-        back_substitute(self.r, &mut out[..self.size]);
+        vector::back_substitute(self.r, &mut out[..self.size]);
     }
 
     #[inline(always)]

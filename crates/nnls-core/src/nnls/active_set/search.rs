@@ -6,7 +6,7 @@ use crate::kernel::{Isa, Panel, padded, vector};
 use crate::{Status, Sum, Watch};
 
 /// Corrections in a row, with no atom entering, before they are taken for noise.
-const MOST_CORRECTIONS: usize = 3;
+pub(super) const MOST_CORRECTIONS: usize = 3;
 /// An edge may hold this many times its atom's worth of the anchor. With more, the anchor would
 /// drown the atom, and two such edges would look dependent.
 const MOST_RATIO: f64 = 8.0;
@@ -23,10 +23,17 @@ pub(super) enum Ending {
 
 #[derive(Default)]
 pub(super) struct SearchStorage {
-    vectors: Panel,
-    edges: Vec<Edge>,
+    /// `x`, `y`, `may_grow`, and the other vectors of a [`Search`].
+    pub vectors: Panel,
+    pub edges: Vec<Edge>,
     support: Vec<usize>,
     members: Vec<usize>,
+}
+
+impl SearchStorage {
+    pub fn fit(&mut self, atoms: usize) {
+        self.vectors.reshape(atoms, 6);
+    }
 }
 
 pub(super) struct Search<'a, S, F> {
@@ -37,13 +44,13 @@ pub(super) struct Search<'a, S, F> {
     watch: &'a Watch<'a>,
     pub x: &'a mut [f64],
     /// The slope along each atom's edge.
-    y: &'a mut [f64],
+    pub y: &'a mut [f64],
     /// The inverse norm of each atom that is held but could grow, or shrink; zero for the others.
     may_grow: &'a mut [f64],
     may_shrink: &'a mut [f64],
     scores: &'a mut [f64],
     step: &'a mut [f64],
-    edges: &'a mut Vec<Edge>,
+    pub edges: &'a mut Vec<Edge>,
     /// The passive atom that keeps the sum fixed, while that constraint is in force.
     anchor: Option<usize>,
     multiplier: f64,
@@ -63,10 +70,12 @@ impl<'a, S: Isa, F: System<S>> Search<'a, S, F> {
         watch: &'a Watch<'a>,
         storage: &'a mut SearchStorage,
     ) -> Self {
+        storage.fit(atoms.len());
         let SearchStorage { vectors, edges, support, members } = storage;
-        vectors.reshape(atoms.len(), 6);
-        edges.reserve(atoms.len().min(64));
-        support.reserve(atoms.len().min(64));
+        if edges.capacity() == 0 {
+            edges.reserve(atoms.len().min(64));
+            support.reserve(atoms.len().min(64));
+        }
         let [x, y, may_grow, may_shrink, scores, step] = vectors.cols_mut();
         let (anchor, multiplier, iterations) = (None, 0.0, 0);
         Self {
@@ -211,7 +220,7 @@ impl<'a, S: Isa, F: System<S>> Search<'a, S, F> {
 
     /// Moves to the minimum over the passive atoms, dropping each that meets a bound on the way.
     #[inline(always)]
-    fn descend(&mut self) -> Result<(), Ending> {
+    pub fn descend(&mut self) -> Result<(), Ending> {
         loop {
             if !self.members.is_empty() {
                 self.rebuild()?;
@@ -305,7 +314,7 @@ impl<'a, S: Isa, F: System<S>> Search<'a, S, F> {
 
     /// Recomputes the slopes, and returns their rounding error.
     #[inline(always)]
-    fn refresh(&mut self) -> f64 {
+    pub fn refresh(&mut self) -> f64 {
         if let Some(anchor) = self.anchor {
             self.restore_sum(anchor);
         }
@@ -342,7 +351,7 @@ impl<'a, S: Isa, F: System<S>> Search<'a, S, F> {
 
     /// Scores each held atom by how far its slope exceeds the noise, and returns the best score.
     #[inline(always)]
-    fn rank(&mut self, noise: f64) -> f64 {
+    pub fn rank(&mut self, noise: f64) -> f64 {
         let isa = self.isa;
         let per_share = self.anchor.map(|anchor| isa.splat(noise / self.atoms.shares()[anchor]));
         let mut best = isa.splat(0.0);
@@ -363,7 +372,7 @@ impl<'a, S: Isa, F: System<S>> Search<'a, S, F> {
 
     /// Makes the best-scoring atom that the system accepts passive. Ties go to the first.
     #[inline(always)]
-    fn enter_best(&mut self, mut best: f64) -> Result<bool, Ending> {
+    pub fn enter_best(&mut self, mut best: f64) -> Result<bool, Ending> {
         let isa = self.isa;
         while best > 0.0 {
             let mut atom = 0;

@@ -49,13 +49,8 @@ impl Large {
     /// Solves the batch, and leaves in `open` the columns that a dense method should take over.
     pub fn solve(&self, atoms: &Atoms, batch: &mut Batch<'_>, open: &mut Vec<usize>) {
         let transpose = self.transpose.get_or_init(|| sparse::copy(atoms.sparse()?, true).ok());
-        let operator = Operator {
-            atoms,
-            transpose: transpose.as_ref(),
-            watch: batch.watch,
-            rough: None,
-            is_shared: batch.sharing == 1,
-        };
+        let operator =
+            Operator { atoms, transpose: transpose.as_ref(), watch: batch.watch, rough: None };
         if self.rough.get().is_none() {
             // Made outside the cell: a thread of the pool must not block on work that it shares.
             let rough = operator.round();

@@ -17,8 +17,6 @@ pub(super) struct Operator<'a> {
     pub watch: &'a Watch<'a>,
     /// The dense atoms in single precision, where half the memory traffic is worth their rounding.
     pub rough: Option<&'a [f32]>,
-    /// Whether to use threads; with several columns they are busy already.
-    pub is_shared: bool,
 }
 
 impl Operator<'_> {
@@ -81,15 +79,11 @@ impl Operator<'_> {
 
     fn share<T: Send>(self, out: &mut [T], piece: usize, task: impl Fn(usize, &mut [T]) + Sync) {
         let pieces = out.chunks_mut(piece).enumerate();
-        if self.is_shared {
-            let task = |(): &mut (), (index, out): (usize, &mut [T])| {
-                task(index * piece, out);
-                Ok::<(), Infallible>(())
-            };
-            let Ok(_) = pass::run(self.watch, pieces, || (), task);
-        } else {
-            pieces.for_each(|(index, out)| task(index * piece, out));
-        }
+        let task = |(): &mut (), (index, out): (usize, &mut [T])| {
+            task(index * piece, out);
+            Ok::<(), Infallible>(())
+        };
+        let Ok(_) = pass::run(self.watch, pieces, || (), task);
     }
 }
 

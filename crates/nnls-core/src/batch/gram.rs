@@ -3,22 +3,24 @@
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, Par};
 
-use crate::batch::Atoms;
+use super::Atoms;
 use crate::kernel::{Correlations, Panel};
 use crate::{Watch, pass};
 
 /// Columns per task. Only the blocks on and below the diagonal are multiplied.
 const BLOCK: usize = 96;
 
-/// The first columns of the result are the Gram matrix. `None` if the run was stopped meanwhile.
-pub(super) fn build(atoms: &Atoms, watch: &Watch<'_>) -> Option<Panel> {
-    let mut gram = of_panel(atoms.panel(), watch)?;
-    if atoms.settings().l2 > 0.0 {
-        for atom in 0..atoms.len() {
-            gram.col_mut(atom)[atom] += atoms.ridge()[atom];
+impl Atoms {
+    /// A panel whose first columns are the Gram matrix, or `None` if the run stopped meanwhile.
+    pub fn gram(&self, watch: &Watch<'_>) -> Option<Panel> {
+        let mut gram = of_panel(self.panel(), watch)?;
+        if self.settings().l2 > 0.0 {
+            for atom in 0..self.len() {
+                gram.col_mut(atom)[atom] += self.ridge()[atom];
+            }
         }
+        Some(gram)
     }
-    Some(gram)
 }
 
 fn of_panel(atoms: &Panel, watch: &Watch<'_>) -> Option<Panel> {

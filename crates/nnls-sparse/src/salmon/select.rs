@@ -1,0 +1,233 @@
+//! Chooses a level for each column so that the total cost is least: a multiple-choice knapsack.
+//!
+//! The greedy of Nadisic et al. (2022) takes moves in order of gain per nonzero. Until one does not
+//! fit, that minimises `cost + price * level` in every column, so a threshold on the gain finds the
+//! same levels without sorting. Fewer places are then left than a front has levels, and some
+//! optimum differs in at most twice that many columns: a dynamic programme finds it.
+
+/// The chosen levels, with the price that proves them nearly optimal.
+#[derive(Debug)]
+pub(crate) struct Selection {
+    pub levels: Vec<u16>,
+    /// What one more nonzero would gain.
+    pub price: f64,
+    /// By how much the total cost exceeds the bound that the price gives.
+    pub gap: f64,
+}
+
+/// A change of one column's level, and what it adds to `cost + price * level`.
+#[derive(Clone, Copy)]
+struct Move {
+    column: usize,
+    change: isize,
+    loss: f64,
+}
+
+/// `costs` has `width` entries per column that never rise. Only the first may be infinite, in no
+/// more columns than the `budget`.
+pub(crate) fn select(costs: &[f64], width: usize, budget: usize) -> Selection {
+    let (mut levels, price) = threshold(costs, width, budget);
+    let unused = budget - levels.iter().map(|&level| usize::from(level)).sum::<usize>();
+    if price == 0.0 || unused == 0 {
+        return Selection { levels, price, gap: 0.0 };
+    }
+    let moves = shortlist(costs, width, &levels, price, price * unused as f64);
+    let gap = finish(&moves, 2 * (width - 1), unused, price, &mut levels);
+    Selection { levels, price, gap }
+}
+
+fn threshold(costs: &[f64], width: usize, budget: usize) -> (Vec<u16>, f64) {
+    let steps = width - 1;
+    if steps == 0 {
+        return (vec![0; costs.len()], 0.0);
+    }
+    let mut gains = vec![0.0; costs.len() / width * steps];
+    costs
+        .chunks_exact(width)
+        .zip(gains.chunks_exact_mut(steps))
+        .for_each(|(costs, gains)| hull(costs, gains));
+    // The bits of floats that are not negative order as the floats do.
+    let mut ranked = Vec::from_iter(gains.iter().map(|gain| gain.to_bits()));
+    let place = ranked.len().checked_sub(budget.saturating_add(1));
+    let price = place.map_or(0.0, |place| f64::from_bits(*ranked.select_nth_unstable(place).1));
+    let above = |gains: &[f64]| gains.iter().filter(|&&gain| gain > price).count() as u16;
+    let mut levels = Vec::from_iter(gains.chunks_exact(steps).map(above));
+    let mut unused = budget - levels.iter().map(|&level| usize::from(level)).sum::<usize>();
+    for (level, gains) in
+        levels.iter_mut().zip(gains.chunks_exact(steps)).take_while(|_| price > 0.0)
+    {
+        if unused == 0 {
+            break;
+        }
+        let tied = gains.iter().filter(|&&gain| gain == price).count();
+        if tied <= unused {
+            (*level, unused) = (*level + tied as u16, unused - tied);
+        }
+    }
+    (levels, price)
+}
+
+/// The gain of each step along the lower convex hull of a front.
+fn hull(costs: &[f64], gains: &mut [f64]) {
+    for end in 1..costs.len() {
+        let (mut start, mut gain) = (end - 1, (costs[end - 1] - costs[end]).abs());
+        while start > 0 && gain > gains[start - 1] {
+            let joined = gains[start - 1];
+            start = gains[..start]
+                .iter()
+                .rposition(|&gain| gain != joined)
+                .map_or(0, |before| before + 1);
+            gain = (costs[start] - costs[end]) / (end - start) as f64;
+        }
+        gains[start..end].fill(gain);
+    }
+}
+
+/// For each change of level, the columns that lose least by it, in the order of the columns.
+fn shortlist(costs: &[f64], width: usize, levels: &[u16], price: f64, worth: f64) -> Vec<Move> {
+    let kept = 2 * (width - 1);
+    let mut lists = vec![(Vec::<Move>::new(), worth); 2 * width];
+    let prune = |(list, bar): &mut (Vec<Move>, f64)| {
+        list.sort_by(|a, b| a.loss.total_cmp(&b.loss));
+        *bar = list.get(kept).map_or(*bar, |first_out| first_out.loss);
+        list.truncate(kept);
+    };
+    for (column, (costs, &level)) in costs.chunks_exact(width).zip(levels).enumerate() {
+        let level = usize::from(level);
+        for (other, cost) in costs.iter().enumerate() {
+            let (change, list) =
+                (other as isize - level as isize, &mut lists[width + other - level]);
+            let loss = cost - costs[level] + price * change as f64;
+            if (loss < list.1) & (change != 0) {
+                list.0.push(Move { column, change, loss: loss.max(0.0) });
+                if list.0.len() > 2 * kept {
+                    prune(list);
+                }
+            }
+        }
+    }
+    lists.iter_mut().for_each(prune);
+    let mut moves = Vec::from_iter(lists.into_iter().flat_map(|list| list.0));
+    moves.sort_by_key(|choice| choice.column);
+    moves
+}
+
+/// Makes the best set of `moves`, one per column at most, and returns the gap that is left.
+fn finish(
+    moves: &[Move],
+    most_columns: usize,
+    unused: usize,
+    price: f64,
+    levels: &mut [u16],
+) -> f64 {
+    let reach = |sign: isize| {
+        let sizes = moves.iter().map(|choice| (sign * choice.change).max(0) as usize);
+        sizes.clone().sum::<usize>().min(sizes.max().unwrap_or(0) * most_columns)
+    };
+    let (zero, columns) = (reach(-1), Vec::from_iter(moves.chunk_by(|a, b| a.column == b.column)));
+    // The least loss for each total change, and for each column the change that led to it.
+    let mut losses = vec![f64::INFINITY; zero + 1 + reach(1)];
+    losses[zero] = 0.0;
+    let mut made = vec![0_i16; columns.len() * losses.len()];
+    for (choices, made) in columns.iter().zip(made.chunks_exact_mut(losses.len())) {
+        let before = losses.clone();
+        for choice in *choices {
+            for (from, loss) in before.iter().enumerate() {
+                let to = from.wrapping_add_signed(choice.change);
+                if losses.get(to).is_some_and(|&known| loss + choice.loss < known) {
+                    (losses[to], made[to]) = (loss + choice.loss, choice.change as i16);
+                }
+            }
+        }
+    }
+    let gap = |total: usize| losses[total] + price * (zero + unused - total) as f64;
+    let best = (0..losses.len().min(zero + unused + 1))
+        .min_by(|&a, &b| gap(a).total_cmp(&gap(b)))
+        .unwrap_or(zero);
+    let mut total = best;
+    for (choices, made) in columns.iter().zip(made.chunks_exact(losses.len())).rev() {
+        levels[choices[0].column] = levels[choices[0].column].wrapping_add_signed(made[total]);
+        total = total.wrapping_add_signed(-isize::from(made[total]));
+    }
+    gap(best)
+}
+
+#[cfg(test)]
+mod tests {
+    use good_lp::{Expression, ProblemVariables, Solution, SolverModel, microlp, variable};
+    use rand::rngs::Xoshiro256PlusPlus;
+    use rand::{RngExt, SeedableRng};
+
+    use super::select;
+
+    fn total(costs: &[f64], width: usize, budget: usize) -> f64 {
+        let levels = select(costs, width, budget).levels;
+        assert!(levels.iter().map(|&level| usize::from(level)).sum::<usize>() <= budget);
+        costs.chunks(width).zip(levels).map(|(costs, level)| costs[usize::from(level)]).sum()
+    }
+
+    /// Fronts with ties, flat stretches and late drops.
+    fn fronts(rng: &mut Xoshiro256PlusPlus, columns: usize, width: usize) -> Vec<f64> {
+        let (largest, mut costs) = (rng.random_range(2..40), Vec::new());
+        for _ in 0..columns {
+            let drops = Vec::from_iter(
+                (0..width).map(|_| f64::from(rng.random_range(-largest..largest).max(0))),
+            );
+            costs.extend((0..width).map(|level| drops[level..].iter().sum::<f64>()));
+        }
+        costs
+    }
+
+    #[test]
+    fn the_case_where_the_greedy_gives_13_gives_10() {
+        assert_eq!(select(&[10.0, 9.0, 0.0, 10.0, 4.0, 4.0], 3, 2).levels, [2, 0]);
+    }
+
+    #[test]
+    fn the_total_is_that_of_a_mixed_integer_programme() {
+        let rng = &mut Xoshiro256PlusPlus::seed_from_u64(1);
+        for _ in 0..60 {
+            let (columns, width) = (rng.random_range(1..9), rng.random_range(1..6));
+            let (costs, budget) =
+                (fronts(rng, columns, width), rng.random_range(0..columns * width));
+            let mut variables = ProblemVariables::new();
+            let chosen = variables.add_vector(variable().binary(), costs.len());
+            let cost: Expression =
+                chosen.iter().zip(&costs).map(|(&chosen, &cost)| cost * chosen).sum();
+            let used: Expression =
+                chosen.iter().enumerate().map(|(at, &chosen)| (at % width) as f64 * chosen).sum();
+            let one_each =
+                chosen.chunks(width).map(|levels| levels.iter().sum::<Expression>().eq(1));
+            let model = variables
+                .minimise(&cost)
+                .using(microlp)
+                .with(used.leq(budget as f64))
+                .with_all(one_each);
+            assert!(
+                (total(&costs, width, budget) - model.solve().unwrap().eval(&cost)).abs() < 1e-6
+            );
+        }
+    }
+
+    #[test]
+    fn the_total_is_that_of_the_full_dynamic_programme_at_every_budget() {
+        let rng = &mut Xoshiro256PlusPlus::seed_from_u64(2);
+        for _ in 0..150 {
+            let (columns, width) = (rng.random_range(1..60), rng.random_range(2..9));
+            let mut costs = fronts(rng, columns, width);
+            let forced = rng.random_range(0..=columns) / 2;
+            (0..forced).for_each(|column| costs[column * width] = f64::INFINITY);
+            let mut least = vec![0.0; columns * width];
+            for costs in costs.chunks(width) {
+                let best = |budget: usize| {
+                    (0..width.min(budget + 1))
+                        .map(|level| least[budget - level] + costs[level])
+                        .fold(f64::INFINITY, f64::min)
+                };
+                least = (0..least.len()).map(best).collect();
+            }
+            (forced..least.len())
+                .for_each(|budget| assert_eq!(total(&costs, width, budget), least[budget]));
+        }
+    }
+}

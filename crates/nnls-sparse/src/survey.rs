@@ -1,0 +1,226 @@
+//! A validated problem, the choice of its method, and the fronts of all its columns.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use nnls_core::batch::{Atoms, solve_into};
+use nnls_core::{Columns, Output, Real, Samples, Status, Summary, Watch, pass};
+
+use crate::column::{self, Columnwise, Known};
+use crate::rules::Rules;
+use crate::walk::{self, Walk};
+use crate::{Error, MOST_ATOMS, MOST_SUPPORTS, Method, Settings};
+
+pub(crate) struct Setup<'a> {
+    pub atoms: Atoms,
+    pub rules: Rules,
+    pub samples: Samples<'a>,
+    settings: &'a Settings,
+    watch: &'a Watch<'a>,
+}
+
+impl<'a> Setup<'a> {
+    pub fn new(
+        a: &dyn Columns,
+        samples: Samples<'a>,
+        settings: &'a Settings,
+        watch: &'a Watch<'a>,
+    ) -> Result<Self, Error> {
+        let count = a.shape().1;
+        if count > MOST_ATOMS {
+            return Err(Error::TooManyAtoms { atoms: count, limit: MOST_ATOMS });
+        }
+        let rules = Rules::new(settings, count)?;
+        let atoms =
+            Atoms::counted(a, &nnls_core::Settings { sum: settings.sum, ..Default::default() })?;
+        Ok(Self { atoms, rules, samples, settings, watch })
+    }
+
+    pub fn columns(&self) -> usize {
+        self.samples.values().shape().1
+    }
+
+    pub fn highest_level(&self) -> usize {
+        self.rules.highest_level(self.atoms.shape().0)
+    }
+
+    /// Checks that this many nonzeros are enough for this many columns.
+    pub fn require(&self, allowed: usize, columns: usize) -> Result<(), Error> {
+        let needed = self.rules.lowest_level() * columns;
+        if allowed < needed { Err(Error::TooFewNonzeros { needed, allowed }) } else { Ok(()) }
+    }
+
+    /// The best coefficients with at most `k` nonzeros in each column.
+    pub fn solve<T: Real>(&self, k: usize, output: Output<'_, T>) -> Result<Summary, Error> {
+        let k = k.min(self.highest_level());
+        if self.walks(k, false)? {
+            self.walk(k, walk::Goal::Solve, output)
+        } else {
+            self.search(column::Goal::Solve(k), output)
+        }
+    }
+
+    /// Whether the walk is asked for, or is expected to be faster than the search.
+    fn walks(&self, k: usize, is_front: bool) -> Result<bool, Error> {
+        let (rows, atoms) = self.atoms.shape();
+        match self.settings.method {
+            Method::Walk if self.settings.node_limit.is_some() => {
+                Err(Error::Unsupported { method: "walk", option: "a node limit" })
+            }
+            Method::Walk if self.rules.supports(k) > MOST_SUPPORTS => {
+                Err(Error::TooManySupports { atoms, k, limit: MOST_SUPPORTS })
+            }
+            Method::Walk => Ok(true),
+            Method::Exact if self.settings.node_limit.is_none() => {
+                let sharing = if self.samples.has_weights_per_entry() { 1 } else { self.columns() };
+                let search = (1500 + 150 * atoms + 3 * rows * k) * if is_front { 2 } else { 1 };
+                Ok(Walk::cost(&self.rules, rows, k, sharing) < search as f64)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    fn walk<T: Real>(
+        &self,
+        k: usize,
+        goal: walk::Goal<'_>,
+        output: Output<'_, T>,
+    ) -> Result<Summary, Error> {
+        Ok(solve_into(
+            &Walk::new(self.atoms.clone(), &self.rules, k, goal),
+            self.samples,
+            output,
+            self.watch,
+        )?)
+    }
+
+    fn search<T: Real>(
+        &self,
+        goal: column::Goal<'_>,
+        output: Output<'_, T>,
+    ) -> Result<Summary, Error> {
+        let Settings { method, node_limit, .. } = *self.settings;
+        let solver = Columnwise::new(self.atoms.clone(), &self.rules, method, node_limit, goal);
+        Ok(solve_into(&solver, self.samples, output, self.watch)?)
+    }
+}
+
+/// The error of every column at every level, without coefficients.
+pub(crate) struct Survey<'a> {
+    setup: &'a Setup<'a>,
+    fronts: Fronts,
+    /// The status of the passes, apart from those of the known fronts.
+    status: Status,
+}
+
+enum Fronts {
+    /// The bits of the residual norms, this many per column; NaN where a column was not reached.
+    Walked(Vec<AtomicU64>, usize),
+    Searched(Vec<Mutex<Known>>),
+}
+
+impl<'a> Survey<'a> {
+    /// Surveys the levels up to `highest`, using `output` as scratch. Unless `is_proved`, a search
+    /// only guesses, and leaves the proof to [`improve`](Self::improve).
+    pub fn new<T: Real>(
+        setup: &'a Setup<'a>,
+        highest: usize,
+        is_proved: bool,
+        output: Output<'_, T>,
+    ) -> Result<Self, Error> {
+        let (fronts, summary) = if setup.walks(highest, true)? {
+            let norms = Vec::from_iter(
+                (0..setup.columns() * (highest + 1)).map(|_| AtomicU64::new(f64::NAN.to_bits())),
+            );
+            let summary = setup.walk(highest, walk::Goal::Survey(&norms), output)?;
+            (Fronts::Walked(norms, highest + 1), summary)
+        } else {
+            let known = Vec::from_iter((0..setup.columns()).map(|_| Mutex::default()));
+            let summary = setup.search(column::Goal::Survey(&known, highest, is_proved), output)?;
+            (Fronts::Searched(known), summary)
+        };
+        Ok(Self { setup, fronts, status: summary.status })
+    }
+
+    /// The residual norms from level 0 on, and how many each column has. One that was not reached,
+    /// or has no entries, gains nothing from any level.
+    pub fn norms(&self) -> (Vec<f64>, usize) {
+        let lowest = self.setup.rules.lowest_level();
+        let unknown = |level: usize| if level < lowest { f64::INFINITY } else { 0.0 };
+        match &self.fronts {
+            Fronts::Walked(norms, width) => {
+                let mut norms =
+                    Vec::from_iter(norms.iter().map(|bits| f64::from_bits(bits.load(Relaxed))));
+                for front in norms.chunks_exact_mut(*width).filter(|front| front[0].is_nan()) {
+                    front.iter_mut().enumerate().for_each(|(level, norm)| *norm = unknown(level));
+                }
+                (norms, *width)
+            }
+            Fronts::Searched(known) => {
+                let front = |known| {
+                    pass::lock::<Known>(known)
+                        .norms()
+                        .unwrap_or_else(|| (0..=lowest).map(unknown).collect())
+                };
+                let width = known.iter().map(|known| front(known).len()).max().unwrap_or(1);
+                let flat = |front: Vec<f64>| {
+                    (0..width).map(move |level| {
+                        if level < lowest {
+                            f64::INFINITY
+                        } else {
+                            front[level.min(front.len() - 1)]
+                        }
+                    })
+                };
+                (known.iter().map(front).flat_map(flat).collect(), width)
+            }
+        }
+    }
+
+    /// Searches for supports below the `ceilings` of each front, and says whether it found any.
+    pub fn improve<T: Real>(
+        &mut self,
+        ceilings: &(dyn Fn(&[f64]) -> Vec<f64> + Sync),
+        output: Output<'_, T>,
+    ) -> Result<bool, Error> {
+        let Fronts::Searched(known) = &self.fronts else { return Ok(false) };
+        if !self.setup.settings.method.is_exact() {
+            return Ok(false);
+        } else if let Some(status) = self.setup.watch.poll() {
+            self.status = self.status.max(status);
+            return Ok(false);
+        }
+        let before = self.norms();
+        self.status = self
+            .status
+            .max(self.setup.search(column::Goal::Prove(known, ceilings), output)?.status);
+        Ok(self.norms() != before)
+    }
+
+    /// The worst status of any pass or column.
+    pub fn status(&self) -> Status {
+        match &self.fronts {
+            Fronts::Walked(..) => self.status,
+            Fronts::Searched(known) => {
+                known.iter().map(|known| pass::lock(known).status).fold(self.status, Status::max)
+            }
+        }
+    }
+
+    /// Writes each column's solution at its own level.
+    pub fn deliver<T: Real>(
+        &self,
+        levels: &[u16],
+        output: Output<'_, T>,
+    ) -> Result<Summary, Error> {
+        match &self.fronts {
+            Fronts::Walked(..) => {
+                let highest = levels.iter().copied().max().unwrap_or(0);
+                self.setup.walk(highest.into(), walk::Goal::Deliver(levels), output)
+            }
+            Fronts::Searched(known) => {
+                self.setup.search(column::Goal::Deliver(known, levels), output)
+            }
+        }
+    }
+}
