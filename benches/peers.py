@@ -11,11 +11,16 @@ import time
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-import scipy.optimize
-import scipy.sparse
+THREADS = 2
 
-THREADS = int(os.environ["OMP_NUM_THREADS"])
+# Set before NumPy loads. The last two would hold the peers' BLAS to an older processor's kernels.
+os.environ.update(OMP_NUM_THREADS=str(THREADS), OPENBLAS_NUM_THREADS=str(THREADS))
+os.environ.pop("OPENBLAS_CORETYPE", None)
+os.environ.pop("OPENBLAS_L2_SIZE", None)
+
+import numpy as np  # noqa: E402
+import scipy.optimize  # noqa: E402
+import scipy.sparse  # noqa: E402
 
 
 def conefit_nnls(a, b, **keywords):
@@ -64,6 +69,34 @@ def adelie_bvls(a, b):
     return min(calls, key=lambda call: min(measure(call, 0, 2)))
 
 
+def scip_miqp(a, b, k):
+    """The usual big-M model, on columns of norm 1, where no coefficient can exceed 1."""
+    from pyscipopt import Model, quicksum
+
+    norms = np.linalg.norm(a, axis=0)
+    q, r = np.linalg.qr(a / norms)
+
+    def solve(column):
+        size, model = np.linalg.norm(column), Model()
+        x = [model.addVar(ub=1) for _ in norms]
+        used = [model.addVar(vtype="B") for _ in norms]
+        residual, error = [model.addVar(lb=None) for _ in r], model.addVar()
+        for row, target, entry in zip(r, q.T @ column / size, residual, strict=True):
+            model.addCons(quicksum(v * y for v, y in zip(row, x, strict=True)) - entry == target)
+        for value, is_used in zip(x, used, strict=True):
+            model.addCons(value <= is_used)
+        model.addCons(quicksum(used) <= k)
+        # Scaled so that SCIP's absolute tolerance can tell supports apart.
+        model.addCons(1e4 * quicksum(entry * entry for entry in residual) <= error)
+        model.setObjective(error)
+        model.hideOutput()
+        model.optimize()
+        chosen = np.array([model.getVal(is_used) > 0.5 for is_used in used])
+        return np.array([max(model.getVal(value), 0) for value in x]) * chosen * size / norms
+
+    return lambda: np.column_stack([solve(column) for column in b.T])
+
+
 def numpy_spa(a, b):
     def call():
         scores = np.einsum("ij,ij->j", b, b)
@@ -88,6 +121,13 @@ def measure(call, seconds, calls):
     return times
 
 
+def timed(call, seconds, calls, enough):
+    """The result of a first call and the times of the next, unless the first took long enough."""
+    results = []
+    first = measure(lambda: results.append(call()), 0, 1)
+    return as_array(results[0]), first if first[0] > enough else measure(call, seconds, calls)
+
+
 def as_array(result):
     """The coefficients, vertices or picks in any function's result."""
     if scipy.sparse.issparse(result):
@@ -101,8 +141,9 @@ def main():
     a, b = np.load(folder / "a.npy"), np.load(folder / "b.npy")
     keywords = {name: value for name, value in keywords.items() if value is not None}
     call = function(a, b[:, 0] if b.shape[1] == 1 else b, **keywords)
-    np.save(folder / "answer.npy", as_array(call()))
-    print(json.dumps(measure(call, float(sys.argv[4]), int(sys.argv[5]))))
+    answer, times = timed(call, float(sys.argv[4]), int(sys.argv[5]), enough=5)
+    np.save(folder / "answer.npy", answer)
+    print(json.dumps(times))
 
 
 if __name__ == "__main__":

@@ -9,8 +9,8 @@ import re
 import sys
 from pathlib import Path
 
-import numpy as np
 import peers
+from peers import np
 
 ROWS = 200
 ATOMS = [2, 4, 8, 16, 32, 64, 128, 256, 512]
@@ -29,11 +29,8 @@ def problem(atoms, columns):
 
 
 def timed(call):
-    """The result of one call, and the median seconds of the next; a long call is made only once."""
-    results = []
-    (first,) = peers.measure(lambda: results.append(call()), 0, 1)
-    seconds = first if first > 0.2 else np.median(peers.measure(call, 0.02, 3))
-    return peers.as_array(results[0]), seconds
+    result, times = peers.timed(call, 0.02, 3, enough=0.2)
+    return result, np.median(times)
 
 
 def residuals(a, b, x):

@@ -3,7 +3,7 @@
 use conefit::faer::{Mat, MatRef};
 use conefit::nnls::{self, Fit, Sum};
 use conefit::separable::{Method, Vertices};
-use conefit::{Budget, Status};
+use conefit::{Budget, Status, sparse};
 
 use crate::Result;
 use crate::data::Problem;
@@ -39,23 +39,52 @@ pub fn alone(task: Task, problem: &Problem, answer: &Answer) -> Result<()> {
                 nnls::assess::nonzeros(fit.x()).iter().all(|&count| count <= k),
                 "too many nonzeros",
             )?;
-            for support in
-                (0_u32..1 << a.ncols()).filter(|support| support.count_ones() as usize == k)
-            {
-                let some = Mat::from_fn(a.nrows(), a.ncols(), |i, j| {
-                    a[(i, j)] * f64::from(support >> j & 1)
-                });
-                let other =
-                    nnls::solve(some.as_ref(), b, &nnls::Settings::default(), &Budget::default())?;
-                require(at_most(b, &norms, &other.residual_norm), "another support is better")?;
+            for other in rivals(a, b, k)? {
+                require(at_most(b, &norms, &other), "another support is better")?;
             }
             Ok(())
+        }
+        Task::Salmon(k) => {
+            let mut settings = sparse::Settings::with_sparsity(sparse::Sparsity::Mean { k });
+            settings.method = sparse::Method::Arborescent;
+            let other = sparse::solve(a, b, &settings, &Budget::default())?.summary;
+            require(
+                fit.summary.nonzeros as f64 <= (k * b.ncols() as f64).round(),
+                "too many nonzeros",
+            )?;
+            require(
+                fit.summary.relative_error <= other.relative_error + TOLERANCE,
+                "the search is better",
+            )
         }
         _ => require(
             is_stationary(a, b, fit.x(), matches!(task, Task::Nnls(Sum::One))),
             "not optimal",
         ),
     }
+}
+
+/// The residual norms of every support of a small dictionary, or else of every heuristic.
+fn rivals(a: MatRef<'_, f64>, b: MatRef<'_, f64>, k: usize) -> Result<Vec<Vec<f64>>> {
+    let budget = &Budget::default();
+    if a.ncols() > 12 {
+        let heuristics = sparse::Method::ALL.into_iter().filter(|method| !method.is_exact());
+        let solve = |method| {
+            let mut settings = sparse::Settings::new(k);
+            settings.method = method;
+            Ok(sparse::solve(a, b, &settings, budget)?.residual_norm)
+        };
+        return heuristics.map(solve).collect();
+    }
+    let solve = |support: u32| {
+        let some =
+            Mat::from_fn(a.nrows(), a.ncols(), |i, j| a[(i, j)] * f64::from(support >> j & 1));
+        Ok(nnls::solve(some.as_ref(), b, &nnls::Settings::default(), budget)?.residual_norm)
+    };
+    (0_u32..1 << a.ncols())
+        .filter(|support| support.count_ones() as usize == k)
+        .map(solve)
+        .collect()
 }
 
 /// Whether the Python package gave the same coefficients or vertices.
@@ -75,6 +104,14 @@ pub fn beside(task: Task, problem: &Problem, answer: &Answer, theirs: &Mat<f64>)
             at_most(b, &fit.residual_norm, &residual_norms(a, b, theirs.as_ref())),
             "the peer is better",
         ),
+        (Task::Sparse(k), Answer::Fit(fit)) => {
+            let (counts, norms) =
+                (nnls::assess::nonzeros(theirs.as_ref()), residual_norms(a, b, theirs.as_ref()));
+            let feasible = Vec::from_iter(
+                (0..norms.len()).map(|j| if counts[j] <= k { norms[j] } else { f64::INFINITY }),
+            );
+            require(at_most(b, &fit.residual_norm, &feasible), "the peer is better")
+        }
         (Task::Extract(Method::Spa), Answer::Vertices(found)) => {
             let picks = found.groups.iter().map(|group| group[0] as f64);
             require(picks.eq(theirs.col(0).iter().copied()), "the picks differ from the peer's")

@@ -87,10 +87,20 @@ impl Sources {
         })
     }
 
-    pub fn library(&self) -> Result<Problem> {
-        self.load([224, 498, 500], |read| {
-            let a = read("spectra/USGS_1995_Library.mat:datalib")?.subcols(3, 498).to_owned();
-            Ok([a, read("spectra/mixtures.npz:many")?])
+    /// Every `step`-th spectrum of the library, and these mixtures.
+    pub fn minerals(&self, mixtures: &str, step: usize, columns: usize) -> Result<Problem> {
+        let atoms = 498_usize.div_ceil(step);
+        self.load([224, atoms, columns], |read| {
+            let all = read("spectra/USGS_1995_Library.mat:datalib")?;
+            let a = Mat::from_fn(all.nrows(), atoms, |i, j| all[(i, 3 + step * j)]);
+            Ok([a, read(&format!("spectra/mixtures.npz:{mixtures}"))?])
+        })
+    }
+
+    /// Both tables list the mutation types in the same order.
+    pub fn signatures(&self) -> Result<Problem> {
+        self.load([96, 86, 21], |read| {
+            Ok([read("counts/COSMIC_v3.4_SBS_GRCh37.txt")?, read("counts/Samples_SBS.txt")?])
         })
     }
 

@@ -22,13 +22,16 @@ use crate::table::Line;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-/// For us and for every peer.
+/// For us, and in `peers.py` for every peer.
 const THREADS: usize = 2;
 /// Turns that each side takes. Its best turn counts, so that a slow spell of the machine, or a
 /// process whose threads landed on one core, flatters neither.
 const TURNS: usize = 5;
 /// The least time and number of calls in a turn, after one call that is not timed.
 const TURN: (Duration, usize) = (Duration::from_millis(250), 3);
+
+/// A call of more seconds than this is timed once.
+const ONCE: f64 = 5.0;
 
 #[derive(Parser)]
 struct Arguments {
@@ -98,9 +101,12 @@ fn measure(
         ours.extend(median(times));
         for (python, call, times, is_ours) in [
             (&arguments.python, row.task.in_python(), &mut from_python, true),
-            (peers, (row.peer.function, serde_json::json!({})), &mut theirs, false),
+            (peers, row.peer.call(row.task), &mut theirs, false),
         ] {
             let (Some(session), Some(python)) = (&session, python) else { continue };
+            if times.first().is_some_and(|&seconds| seconds > ONCE) {
+                continue;
+            }
             times.extend(median(session.time(python, &call)?));
             if turn == 0 {
                 let check = if is_ours { check::same } else { check::beside };
@@ -126,6 +132,10 @@ fn solve(task: Task, problem: &Problem, budget: &Budget<'_>) -> Result<Answer> {
             Answer::Fit(nnls::solve(a, b, &nnls::Settings { sum, ..Default::default() }, budget)?)
         }
         Task::Sparse(k) => Answer::Fit(sparse::solve(a, b, &sparse::Settings::new(k), budget)?),
+        Task::Salmon(k) => {
+            let settings = sparse::Settings::with_sparsity(sparse::Sparsity::Mean { k });
+            Answer::Fit(sparse::solve(a, b, &settings, budget)?)
+        }
         Task::Extract(method) => Answer::Vertices(separable::extract(
             b,
             a.ncols(),

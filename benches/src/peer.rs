@@ -9,7 +9,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::data::{self, Problem};
-use crate::{Result, THREADS, TURN};
+use crate::{Result, TURN};
 
 pub struct Session {
     folder: TempDir,
@@ -40,12 +40,6 @@ impl Session {
                 &TURN.0.as_secs_f64().to_string(),
                 &TURN.1.to_string(),
             ])
-            .envs(
-                ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"].map(|name| (name, THREADS.to_string())),
-            )
-            // These would hold the peers' BLAS to an older processor's kernels.
-            .env_remove("OPENBLAS_CORETYPE")
-            .env_remove("OPENBLAS_L2_SIZE")
             .stderr(Stdio::inherit())
             .output()?;
         if !output.status.success() {

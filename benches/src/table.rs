@@ -33,10 +33,16 @@ impl fmt::Display for Line {
         let times = [theirs, self.rust, python].map(time).join(" | ");
         write!(
             formatter,
-            "| {name} | {} | {times} | {:.1}x | {:.1}x | {target} |",
-            peer.name, ratios[0], ratios[1]
+            "| {name} | {} | {times} | {} | {} | {target} |",
+            peer.name,
+            ratio(ratios[0]),
+            ratio(ratios[1])
         )
     }
+}
+
+fn ratio(ratio: f64) -> String {
+    format!("{ratio:.*}x", (1.0 - ratio.log10().floor()).max(0.0) as usize)
 }
 
 /// To three digits.

@@ -15,7 +15,8 @@ const USAGE: &str = "usage:
   cargo xtask test                      formatting, lints, the layer rule and every test
   cargo xtask test python               only those of the Python package
   cargo xtask bench [FILTER] [--write]  time the workloads whose names contain FILTER beside
-                                        their peers; --write updates docs/performance.md";
+                                        their peers; --write updates docs/performance.md
+  cargo xtask bench sweep [--write]     time NNLS from Python over many shapes";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -74,11 +75,19 @@ fn test_python() -> Result<()> {
 }
 
 fn bench(arguments: &[String]) -> Result<()> {
+    let python = Environment::prepare("bench", "benches/requirements.txt")
+        .and_then(|python| python.install_conefit("release").map(|()| python));
+    if arguments.first().is_some_and(|filter| filter == "sweep") {
+        return run(command(python?.interpreter()).arg("benches/sweep.py").args(&arguments[1..]));
+    }
     let mut command = cargo();
     command.args(["run", "--release", "--package", "conefit-benches", "--"]).args(arguments);
-    match Environment::prepare("bench", "benches/requirements.txt") {
-        Ok(python) => drop(command.arg("--python").arg(python.interpreter())),
-        Err(error) => eprintln!("The peers could not be installed: {error}"),
+    let adelie = || Environment::prepare("adelie", "benches/requirements-adelie.txt");
+    for (flag, python) in [("--python", python), ("--adelie", adelie())] {
+        match python {
+            Ok(python) => drop(command.arg(flag).arg(python.interpreter())),
+            Err(error) => eprintln!("Some peers could not be installed: {error}"),
+        }
     }
     run(&mut command)
 }

@@ -198,6 +198,20 @@ fn a_zero_atom_takes_up_the_sum_for_data_of_any_size() {
 }
 
 #[test]
+fn a_hundred_thousand_small_problems_satisfy_the_optimality_conditions() {
+    let (rng, settings) = (&mut rng(8), &Settings::default());
+    // 0/1, small integers, rank-deficient, repeated atoms and badly scaled, in turn.
+    for kind in (2..7).cycle().take(100_000) {
+        let shape = (rng.random_range(1..10), rng.random_range(1..10), 1);
+        let (a, b) = problem(rng, kind, shape);
+        let fit = solve(a.as_ref(), &b, settings, &Budget::default()).unwrap();
+        let (column, x) = (Column { a: a.as_ref(), b: b.col(0), settings }, &fit.coefficients);
+        assert_eq!(fit.summary.status, Status::Optimal, "{a:?} {b:?}");
+        assert!(column.is_feasible(x, 0.0) && column.is_stationary(x, 1e-12), "{a:?} {b:?} {x:?}");
+    }
+}
+
+#[test]
 fn hundreds_of_atoms_satisfy_the_optimality_conditions() {
     for (kind, shape) in
         [(0, (300, 130, 40)), (1, (40, 250, 20)), (9, (90, 200, 3)), (1, (8, 2100, 2))]

@@ -4,7 +4,7 @@ use super::atoms::Shade;
 use super::{Atoms, Solution};
 use crate::kernel::{Isa, Kernel};
 use crate::scalar::{power_of, times_power};
-use crate::{Error, Output, Real, Status, Summary};
+use crate::{Bound, Error, Output, Real, Status, Summary};
 
 /// What the summary needs from some columns.
 #[derive(Debug, Default)]
@@ -85,7 +85,7 @@ impl<T: Real> Kernel for Delivery<'_, '_, T> {
     fn run<S: Isa>(mut self, isa: S) -> Self::Output {
         let (columns, count) = (self.solution.x.nrows(), self.atoms.outputs());
         for atom in 0..self.atoms.len() {
-            self.unscale(isa, atom)?;
+            if columns > 1 { self.unscale(isa, atom)? } else { self.unscale_with_care(atom)? }
         }
         if let Shade::Row(shade) = self.atoms.shade {
             self.add_shade(shade);
@@ -175,6 +175,7 @@ impl<T: Real> Delivery<'_, '_, T> {
         }
     }
 
+    #[inline(always)]
     fn unscale_with_care(&mut self, atom: usize) -> Result<(), Error> {
         /// A coefficient may lose digits to underflow until this share of its column is lost.
         const LOSS: f64 = 1e-6;
@@ -182,14 +183,17 @@ impl<T: Real> Delivery<'_, '_, T> {
         let (power, spacing) =
             (self.atoms.power(atom) - power_of(self.scale), self.solution.spacing());
         for (column, x) in self.solution.x.col_mut(atom)[..columns].iter_mut().enumerate() {
+            if *x == 0.0 && settings.lower == Bound::All(0.0) {
+                continue;
+            }
             let exact = times_power(*x, power);
             let stored =
                 T::from_f64(exact.clamp(settings.lower.of(atom), settings.upper.of(atom))).to_f64();
-            let norm = self.energy[column].sqrt();
+            let norm = || self.energy[column].sqrt();
             // Data that has itself lost digits to underflow cannot ask for more.
             let vanished = stored.abs() < T::SMALLEST
-                && (times_power(stored, -power) - *x).abs() > LOSS * norm
-                && norm / self.scale > T::SMALLEST / spacing;
+                && (times_power(stored, -power) - *x).abs() > LOSS * norm()
+                && norm() / self.scale > T::SMALLEST / spacing;
             if vanished || !stored.is_finite() {
                 let col = self.first + self.places.map_or(column, |places| places[column]);
                 return Err(Error::OutOfRange { atom, col, bits: 8 * size_of::<T>() });

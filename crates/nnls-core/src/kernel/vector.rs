@@ -7,8 +7,9 @@ use crate::Real;
 #[inline(always)]
 pub fn dot<S: Isa>(isa: S, a: &[f64], b: &[f64]) -> f64 {
     let mut sum = isa.splat(0.0);
-    for (a, b) in a.chunks_exact(S::WIDTH).zip(b[..a.len()].chunks_exact(S::WIDTH)) {
-        sum = sum.add_product(isa.load(a, 0), isa.load(b, 0));
+    let b = &b[..a.len()];
+    for step in 0..a.len() / S::WIDTH {
+        sum = sum.add_product(isa.load(a, step * S::WIDTH), isa.load(b, step * S::WIDTH));
     }
     sum.sum()
 }
@@ -102,7 +103,8 @@ pub fn scale<S: Isa>(isa: S, values: &mut [f64], factor: f64) {
 #[inline(always)]
 pub fn rotate<S: Isa>(isa: S, a: &mut [f64], b: &mut [f64], cos: f64, sin: f64) {
     let (cos, sin) = (isa.splat(cos), isa.splat(sin));
-    for (a, b) in a.chunks_exact_mut(S::WIDTH).zip(b.chunks_exact_mut(S::WIDTH)) {
+    for step in 0..a.len().min(b.len()) / S::WIDTH {
+        let (a, b) = (&mut a[step * S::WIDTH..], &mut b[step * S::WIDTH..]);
         let (first, second) = (isa.load(a, 0), isa.load(b, 0));
         (cos * first).add_product(sin, second).store(a, 0);
         (cos * second).sub_product(sin, first).store(b, 0);

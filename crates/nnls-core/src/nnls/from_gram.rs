@@ -132,8 +132,9 @@ fn indefinite(atom: usize) -> Error {
 /// The blocked factorization, which is many times faster, if all its pivots are above `least`.
 fn plain_cholesky(gram: &Panel, least: f64) -> Option<(Mat<f64>, Vec<usize>)> {
     let count = gram.ncols();
-    let mut factor = Mat::from_fn(count, count, |i, j| if i >= j { gram.col(j)[i] } else { 0.0 });
+    let mut factor = gram.as_ref().to_owned();
     super::pivoting::cholesky(factor.as_mut())?;
+    (0..count).for_each(|col| factor.col_as_slice_mut(col)[..col].fill(0.0));
     (0..count).all(|k| factor[(k, k)].powi(2) > least).then(|| (factor, Vec::from_iter(0..count)))
 }
 

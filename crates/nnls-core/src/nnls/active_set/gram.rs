@@ -194,10 +194,8 @@ impl<S: Isa> System<S> for GramSystem<'_, S> {
     #[inline(always)]
     fn gradient(&mut self, x: &[f64], support: &[usize], _: &[Edge], y: &mut [f64]) -> f64 {
         let isa = self.isa;
-        for (gradient, target) in
-            self.gradient.chunks_exact_mut(S::WIDTH).zip(self.target.chunks_exact(S::WIDTH))
-        {
-            (-isa.load(target, 0)).store(gradient, 0);
+        for at in (0..y.len()).step_by(S::WIDTH) {
+            (-isa.load(self.target, at)).store(self.gradient, at);
         }
         let gram = self.gram;
         vector::combine(isa, support.iter().map(|&atom| (x[atom], gram.col(atom))), self.gradient);
