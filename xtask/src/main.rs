@@ -16,7 +16,9 @@ const USAGE: &str = "usage:
   cargo xtask test python               only those of the Python package
   cargo xtask bench [FILTER] [--write]  time the workloads whose names contain FILTER beside
                                         their peers; --write updates docs/performance.md
-  cargo xtask bench sweep [--write]     time NNLS from Python over many shapes";
+  cargo xtask bench sweep [--write]     time NNLS from Python over many shapes
+  cargo xtask bench sparse-study [--write]
+                                        heuristics against the optimum, and the search's reach";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -77,8 +79,13 @@ fn test_python() -> Result<()> {
 fn bench(arguments: &[String]) -> Result<()> {
     let python = Environment::prepare("bench", "benches/requirements.txt")
         .and_then(|python| python.install_conefit("release").map(|()| python));
-    if arguments.first().is_some_and(|filter| filter == "sweep") {
-        return run(command(python?.interpreter()).arg("benches/sweep.py").args(&arguments[1..]));
+    let script = match arguments.first().map(String::as_str) {
+        Some("sweep") => Some("benches/sweep.py"),
+        Some("sparse-study") => Some("benches/sparse_study.py"),
+        _ => None,
+    };
+    if let Some(script) = script {
+        return run(command(python?.interpreter()).arg(script).args(&arguments[1..]));
     }
     let mut command = cargo();
     command.args(["run", "--release", "--package", "conefit-benches", "--"]).args(arguments);
