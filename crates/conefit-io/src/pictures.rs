@@ -25,9 +25,9 @@ pub(crate) fn read(folder: &Path) -> Result<Contents, Error> {
         return Err(Error::Unsupported(reason));
     };
 
-    let first = Picture::read(first_name, first_path)?;
+    let mut first = Picture::read(first_name, first_path)?;
     check_inflated((first.bytes.len() as u64).saturating_mul(files.len() as u64), bytes)?;
-    let shape = [first.shape.iter().product::<usize>(), files.len()];
+    let mut shape = [first.shape.iter().product::<usize>(), files.len()];
     let mut values = Values::zeros(first.dtype, shape[0].saturating_mul(shape[1]))?;
     let (start, rest) = values.bytes_mut().split_at_mut(first.bytes.len());
     start.copy_from_slice(&first.bytes);
@@ -41,6 +41,14 @@ pub(crate) fn read(folder: &Path) -> Result<Contents, Error> {
             )));
         }
         column.copy_from_slice(&picture.bytes);
+    }
+
+    // Grey images with a palette, as all grey BMP files are, decode to three equal channels.
+    if let (Values::U8(bytes), 3) = (&values, first.shape[2])
+        && bytes.chunks_exact(3).all(|pixel| pixel[0] == pixel[1] && pixel[1] == pixel[2])
+    {
+        values = Values::U8(bytes.iter().step_by(3).copied().collect());
+        (first.shape[2], shape[0]) = (1, shape[0] / 3);
     }
 
     let mut notes = vec![format!("each column is an image of {}, row by row", first.describe())];
