@@ -139,6 +139,26 @@ fn planted_supports_are_recovered_exactly_among_many_atoms_and_columns() {
 }
 
 #[test]
+fn in_single_precision_an_exact_mixture_needs_no_search() {
+    let a = uniform(&mut rng(3), 100, 60, 0.0);
+    let (planted, narrow) = (Mat::from_fn(60, 5, |i, j| f64::from(i % 20 == j)), |x: &Mat<f64>| {
+        Mat::from_fn(x.nrows(), x.ncols(), |i, j| x[(i, j)] as f32)
+    });
+    let fit = solve(
+        narrow(&a).as_ref(),
+        narrow(&(&a * &planted)),
+        &nnls_sparse::Settings::new(7),
+        &Budget::default(),
+    )
+    .unwrap();
+    assert_eq!(
+        (fit.summary.status, fit.summary.nonzeros, &*fit.nodes),
+        (Status::Optimal, 15, &[1; 5][..])
+    );
+    assert!((fit.x() - narrow(&planted)).norm_max() < 1e-6);
+}
+
+#[test]
 fn a_shade_takes_the_rest_and_is_not_counted() {
     for method in EXACT {
         let mut case =

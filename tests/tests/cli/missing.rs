@@ -51,3 +51,12 @@ fn data_with_nothing_to_fit_gives_a_warning() {
     let output = sandbox.succeed("nnls a.npy gap.npy --quiet");
     assert!(String::from_utf8_lossy(&output.stderr).contains("nothing was fitted"));
 }
+
+#[test]
+fn nan_in_a_bare_dictionary_is_an_error() {
+    let sandbox = Sandbox::new();
+    let mut a = crate::sandbox::components();
+    a[(2, 1)] = f64::NAN;
+    sandbox.put("holed.npy", a.as_ref());
+    sandbox.check_fails("nnls holed.npy b.npy", 1, "holed.npy has NaN at row 2, column 1");
+}

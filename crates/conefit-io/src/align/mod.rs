@@ -69,7 +69,8 @@ pub struct Alignment {
 ///
 /// A library on other wavelengths is resampled, by the widths of the data's bands if they are
 /// known. Then the rows that most atoms lack are left out, and after them the atoms that still have
-/// gaps. An atom that was named on its own is never left out: the rows that it lacks are.
+/// gaps. An atom that was named on its own is never left out: the rows that it lacks are. A bare
+/// array, without labels or a no-data value, keeps its NaN for the solver to refuse.
 ///
 /// # Errors
 /// If an atom is not found, the rows cannot be matched, or nothing is left.
@@ -95,6 +96,8 @@ pub fn align(
     options: &AlignOptions,
 ) -> Result<Alignment, Error> {
     let mut notes = Vec::new();
+    // In a bare array, results are known by position alone, so no atom may vanish over a stray NaN.
+    let is_library = dictionary.is_decoded() || *dictionary.stored().labels() != Labels::default();
     let (total, mut chosen) = (dictionary.shape().1, atoms::choose(&dictionary, &options.atoms)?);
     if !options.atoms.is_empty() {
         notes.push(format!("atoms chosen: {} of {total}", chosen.len()));
@@ -112,7 +115,7 @@ pub fn align(
     let (atoms_with_gaps, rows_with_gaps) = (Vec::new(), Vec::new());
     let mut alignment =
         Alignment { dictionary, atoms, rows, atoms_with_gaps, rows_with_gaps, notes };
-    if !options.keep_gaps {
+    if !options.keep_gaps && is_library {
         let named: Vec<_> = (0..chosen.len()).filter(|&at| chosen[at].1).collect();
         alignment = alignment.without_gaps(&named, &data.used);
     }

@@ -155,7 +155,7 @@ impl Solution {
     }
 
     /// The relative spacing of the numbers that the result is stored in.
-    pub(crate) fn spacing(&self) -> f64 {
+    pub fn spacing(&self) -> f64 {
         2.0 / (1_u64 << self.digits) as f64
     }
 

@@ -23,6 +23,11 @@ pub(super) fn grow(problem: &Problem<'_>, tools: &mut Tools, choice: Choice, las
     let (mut support, mut groups, mut candidates) = (Vec::new(), vec![false; count], Vec::new());
     // Atoms also leave, so steps can outnumber the level.
     for _ in 0..10 * count {
+        if tools.best.error(tools.best.highest()) <= problem.spacing.powi(2) * problem.energy
+            && tools.best.lowest == tools.best.highest()
+        {
+            return;
+        }
         let is_full = rules.level(&support).is_none_or(|level| level >= last);
         let (slopes, noise) =
             (tools.relaxation.slopes(), tools.relaxation.noise() * tools.relaxation.mass());

@@ -1,5 +1,7 @@
 //! The best support known at each level, and what is proved about it.
 
+use super::problem::Problem;
+
 /// A gap counts as closed when it is at most this share of the residual norm,
 const CLOSED_SHARE: f64 = 1e-5;
 /// held between these shares of the column's norm.
@@ -16,6 +18,8 @@ pub(super) struct Incumbents {
     atoms: Vec<u16>,
     spare: usize,
     norm: f64,
+    /// A residual norm this small is lost in the rounding of the result, and counts as zero.
+    negligible: f64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -28,8 +32,10 @@ struct Level {
 }
 
 impl Incumbents {
-    /// Starts the levels `lowest..=highest` at the empty support, whose error is `energy`.
-    pub fn reset(&mut self, (lowest, highest): (usize, usize), spare: usize, energy: f64) {
+    /// Starts the levels `lowest..=highest` at the empty support.
+    pub fn reset(&mut self, (lowest, highest): (usize, usize), problem: &Problem<'_>) {
+        let (spare, energy) = (problem.rules.always().count(), problem.energy);
+        self.negligible = problem.spacing * energy.sqrt();
         (self.lowest, self.spare, self.norm) = (lowest, spare, energy.sqrt());
         let empty = Level { error: energy, floor: 0.0, bar: self.closing(energy) };
         self.levels.clear();
@@ -142,6 +148,6 @@ impl Incumbents {
     fn closing(&self, error: f64) -> f64 {
         let norm = error.max(0.0).sqrt();
         let tolerance = (CLOSED_SHARE * norm).clamp(CLOSED.0 * self.norm, CLOSED.1 * self.norm);
-        (norm - tolerance).max(0.0).powi(2)
+        if norm <= self.negligible { 0.0 } else { (norm - tolerance).max(0.0).powi(2) }
     }
 }

@@ -118,9 +118,8 @@ impl<'a> Columnwise<'a> {
 
     /// Finds the incumbents of `levels` by the heuristic, or the first ones of a search.
     fn begin(&self, problem: &Problem<'_>, tools: &mut Tools, (lowest, highest): (usize, usize)) {
-        let spare = self.rules.always().count();
         if !self.method.is_exact() {
-            tools.best.reset((lowest, highest), spare, problem.energy);
+            tools.best.reset((lowest, highest), problem);
             // Supports can shrink again to better ones, so a path is followed well past its level.
             let past = 2 * highest + 4;
             match self.method {
@@ -141,7 +140,7 @@ impl<'a> Columnwise<'a> {
         // The front is flat from the level of the NNLS solution on.
         let flat = self.rules.level(&tools.support);
         let highest = flat.map_or(highest, |flat| flat.min(highest));
-        tools.best.reset((lowest.min(highest), highest), spare, problem.energy);
+        tools.best.reset((lowest.min(highest), highest), problem);
         tools.best.raise(bound);
         if let Some(flat) = flat.filter(|&flat| flat == highest) {
             tools.best.offer(flat, error, &tools.support);

@@ -22,6 +22,8 @@ pub(super) struct Problem<'a> {
     pub diagonal: &'a [f64],
     /// Whether large coefficients can add up to a small fit.
     pub can_cancel: bool,
+    /// The relative spacing of the numbers in the result.
+    pub spacing: f64,
     pub atoms: &'a Atoms,
     column: &'a [f64],
     /// Under a sum, atom `j` is `(kept[j] a - taken[j] b, taken[j] s)`.
@@ -126,6 +128,7 @@ impl<'a> Problem<'a> {
                 energy,
                 diagonal,
                 can_cancel,
+                spacing: batch.solution.spacing(),
                 atoms,
                 column: &storage.column,
                 lifting,
