@@ -8,9 +8,11 @@ use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use conefit::io::{Format, Source};
 use conefit::nnls::{Settings, Sum};
+use conefit::sparse::Sparsity;
 
 use crate::Failure;
 use crate::reading::{Reading, Selection};
+use crate::search::{SPARSE, Search};
 
 /// Nonnegative and sparse least squares and matrix factorization.
 #[derive(Parser)]
@@ -98,10 +100,12 @@ pub(crate) struct Nnls {
     #[arg(long, value_name = "NAMES")]
     pub atoms: Vec<String>,
     /// Stop each sample after this many iterations, and keep its best result so far
-    #[arg(long, value_name = "N", conflicts_with = "k")]
+    #[arg(long, value_name = "N", conflicts_with_all = SPARSE)]
     pub max_iter: Option<usize>,
     #[command(flatten)]
     pub coefficients: Coefficients,
+    #[command(flatten)]
+    pub search: Search,
     #[command(flatten)]
     pub objective: Objective,
     #[command(flatten)]
@@ -117,32 +121,33 @@ pub(crate) struct Nnls {
 pub(crate) struct Objective {
     /// The least coefficient: a number, -inf, or a file with one value per atom [default: 0]
     #[arg(long, value_name = "L", value_parser = bound(), allow_hyphen_values = true)]
-    #[arg(conflicts_with = "k")]
+    #[arg(conflicts_with_all = SPARSE)]
     pub lower: Option<NumberOrFile>,
     /// The greatest coefficient, likewise [default: inf]
     #[arg(long, value_name = "U", value_parser = bound(), allow_hyphen_values = true)]
-    #[arg(conflicts_with = "k")]
+    #[arg(conflicts_with_all = SPARSE)]
     pub upper: Option<NumberOrFile>,
     /// Add A times the sum of the coefficients to half the squared error
-    #[arg(long, value_name = "A", value_parser = penalty, allow_negative_numbers = true)]
-    #[arg(conflicts_with = "k")]
+    #[arg(long, value_name = "A", value_parser = nonnegative, allow_negative_numbers = true)]
+    #[arg(conflicts_with_all = SPARSE)]
     pub l1: Option<f64>,
     /// Add A times half the sum of their squares
-    #[arg(long, value_name = "A", value_parser = penalty, allow_negative_numbers = true)]
-    #[arg(conflicts_with = "k")]
+    #[arg(long, value_name = "A", value_parser = nonnegative, allow_negative_numbers = true)]
+    #[arg(conflicts_with_all = SPARSE)]
     pub l2: Option<f64>,
     /// Add an all-zero atom, last, and make the coefficients sum to 1
-    #[arg(long, conflicts_with = "k")]
+    #[arg(long)]
     pub shade: bool,
     /// Weights of the squared errors: one per value of a sample, or one per entry of the data
     #[arg(long, value_name = "FILE", value_parser = source())]
     pub weights: Option<Source>,
     /// DICTIONARY is AᵀA and DATA is AᵀB
-    #[arg(long, conflicts_with_all = ["k", "weights", "atoms", "bands", "mask", "scale"])]
+    #[arg(long, conflicts_with_all = ["weights", "atoms", "bands", "mask", "scale"])]
+    #[arg(conflicts_with_all = SPARSE)]
     pub gram: bool,
     /// With --gram, the norm of each sample of B, so that the errors cover all of it
     #[arg(long, value_name = "FILE", value_parser = source(), requires = "gram")]
-    #[arg(conflicts_with_all = ["k", "weights"])]
+    #[arg(conflicts_with = "weights", conflicts_with_all = SPARSE)]
     pub norms: Option<Source>,
 }
 
@@ -155,9 +160,15 @@ pub(crate) enum NumberOrFile {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Coefficients")]
 pub(crate) struct Coefficients {
-    /// At most K nonzeros per sample, chosen exactly
-    #[arg(long, conflicts_with = "sum")]
-    pub k: Option<NonZeroUsize>,
+    /// At most K nonzeros per sample
+    #[arg(long, allow_negative_numbers = true, conflicts_with_all = ["mean_k", "nonzeros"])]
+    pub k: Option<usize>,
+    /// At most Q nonzeros per sample on average, shared out where they help most
+    #[arg(long, value_name = "Q", value_parser = nonnegative, allow_negative_numbers = true)]
+    pub mean_k: Option<f64>,
+    /// At most N nonzeros in all, likewise
+    #[arg(long, value_name = "N", allow_negative_numbers = true, conflicts_with = "mean_k")]
+    pub nonzeros: Option<usize>,
     /// Make each sample's coefficients sum to 1 (eq), or to at most 1 (le)
     #[arg(long)]
     pub sum: Option<SumRule>,
@@ -227,6 +238,7 @@ impl Nnls {
             .chain(bounds)
             .chain(weights)
             .chain(norms)
+            .chain(&self.search.groups)
             .chain(&self.selection.mask)
             .collect()
     }
@@ -245,6 +257,12 @@ impl Nnls {
 }
 
 impl Coefficients {
+    pub(crate) fn sparsity(&self) -> Option<Sparsity> {
+        let per_sample = self.k.map(|k| Sparsity::PerColumn { k });
+        let total = self.nonzeros.map(|nonzeros| Sparsity::Total { nonzeros });
+        per_sample.or(total).or(self.mean_k.map(|k| Sparsity::Mean { k }))
+    }
+
     pub(crate) fn nnls_settings(&self) -> Settings {
         let sum = self.sum.map_or_else(Sum::default, |rule| match rule {
             SumRule::Eq => Sum::One,
@@ -274,9 +292,9 @@ fn bound() -> impl TypedValueParser<Value = NumberOrFile> {
     })
 }
 
-fn penalty(text: &str) -> Result<f64, &'static str> {
-    let weight = text.parse().ok().filter(|weight| (0.0..f64::INFINITY).contains(weight));
-    weight.ok_or("expected a finite number that is not negative")
+fn nonnegative(text: &str) -> Result<f64, &'static str> {
+    let number = text.parse().ok().filter(|number| (0.0..f64::INFINITY).contains(number));
+    number.ok_or("expected a finite number that is not negative")
 }
 
 fn format() -> impl TypedValueParser<Value = Format> {

@@ -3,11 +3,13 @@
 use conefit::faer::ColRef;
 use conefit::io::{Dataset, View};
 use conefit::nnls::{Fit, Settings, Sum, assess};
+use conefit::sparse::Front;
 use conefit::{Columns, Real, Status};
 
 use crate::Failure;
 
-pub(crate) const NAMES: [&str; 6] = ["residual", "cosine", "nonzeros", "status", "gap", "missing"];
+pub(crate) const NAMES: [&str; 7] =
+    ["residual", "cosine", "nonzeros", "status", "gap", "missing", "nodes"];
 
 /// A sample's status is stored as its position in this list.
 pub(crate) const STATUSES: [Status; 7] = [
@@ -27,26 +29,60 @@ pub(crate) fn describe<T: Real>(
     fit: &Fit<T>,
     settings: &Settings,
 ) -> Result<Dataset, Failure> {
-    let (x, samples) = (fit.x(), data.shape().1);
+    let samples = data.shape().1;
     let missing = (fit.summary.missing > 0).then(|| data.missing_per_sample());
-    let nonzeros = assess::nonzeros(x);
+    let nonzeros = assess::nonzeros(fit.x());
     let values = (0..samples).flat_map(|sample| {
         let missing = missing.as_ref().map_or(0.0, |missing| missing[sample] as f64);
-        if x[(0, sample)].to_f64().is_nan() {
-            // Nothing was left to fit.
-            return [f64::NAN, f64::NAN, f64::NAN, f64::NAN, f64::NAN, missing];
+        if is_empty(fit, sample) {
+            return [f64::NAN, f64::NAN, f64::NAN, f64::NAN, f64::NAN, missing, f64::NAN];
         }
         let (residual, status) = (fit.residual_norm[sample], fit.column_status[sample]);
         let cosine = cosines.map_or(f64::NAN, |cosines| cosines[sample]);
         let code = STATUSES.iter().position(|&known| known == status);
         let code = code.expect("every status is listed");
-        // Short of a proof of optimality, the only lower bound is zero.
-        let is_proved = status == Status::Optimal;
-        let gap = if is_proved { 0.0 } else { penalised(residual, x.col(sample), settings) };
-        [residual, cosine, nonzeros[sample] as f64, code as f64, gap, missing]
+        let gap = sample_gap(fit, sample, settings).1;
+        let nodes = fit.nodes.get(sample).map_or(0.0, |&nodes| nodes as f64);
+        [residual, cosine, nonzeros[sample] as f64, code as f64, gap, missing, nodes]
     });
     let names = NAMES.map(str::to_owned).to_vec();
     Ok(data.per_sample::<f64>(values.collect(), names.len(), Some(names))?)
+}
+
+/// The greatest gap of any sample and level, and the greatest as a share of what it is a gap in.
+pub(crate) fn worst_gaps<T: Real>(
+    fit: &Fit<T>,
+    front: Option<&Front<T>>,
+    settings: &Settings,
+) -> (f64, f64) {
+    let samples = (0..fit.residual_norm.len()).map(|sample| sample_gap(fit, sample, settings));
+    let levels = front
+        .into_iter()
+        .flat_map(|front| (0..front.residual_norm.len()).map(move |at| front_gap(front, at)));
+    let open = samples.chain(levels).filter(|&(_, gap)| gap > 0.0);
+    open.fold((0.0, 0.0), |worst, (value, gap)| (gap.max(worst.0), (gap / value).max(worst.1)))
+}
+
+/// The residual at a place in the front, and its gap.
+pub(crate) fn front_gap<T: Real>(front: &Front<T>, at: usize) -> (f64, f64) {
+    let (residual, sample) = (front.residual_norm[at], at / (front.max_k() + 1));
+    let is_proved = front.column_status[sample] == Status::Optimal;
+    (residual, if is_proved { 0.0 } else { (residual - front.lower_bound[at]).max(0.0) })
+}
+
+/// Whether nothing of the sample was left to fit.
+pub(crate) fn is_empty<T: Real>(fit: &Fit<T>, sample: usize) -> bool {
+    fit.x()[(0, sample)].to_f64().is_nan()
+}
+
+/// What was minimised, and its gap. Only a sparse solver has a better lower bound than zero.
+pub(crate) fn sample_gap<T: Real>(fit: &Fit<T>, sample: usize, settings: &Settings) -> (f64, f64) {
+    let (status, residual) = (fit.column_status[sample], fit.residual_norm[sample]);
+    if status == Status::Optimal {
+        return (residual, 0.0);
+    }
+    let value = penalised(residual, fit.x().col(sample), settings);
+    (value, (value - fit.lower_bound.get(sample).unwrap_or(&0.0)).max(0.0))
 }
 
 /// What the solver minimises, in the units of the residual: `√(residual² + 2 l1 Σx + l2 |x|²)`.

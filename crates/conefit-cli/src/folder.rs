@@ -13,6 +13,9 @@ pub(crate) const COMPONENTS: &str = "components";
 pub(crate) const COEFFICIENTS: &str = "coefficients";
 pub(crate) const FRACTIONS: &str = "fractions";
 pub(crate) const DIAGNOSTICS: &str = "diagnostics";
+pub(crate) const FRONT: &str = "front";
+pub(crate) const SUPPORTS: &str = "supports.csv";
+pub(crate) const FRONT_SUPPORTS: &str = "front_supports.csv";
 pub(crate) const SUMMARY: &str = "summary.json";
 pub(crate) const MAPS: &str = "maps";
 /// Those of every format that is written.
@@ -112,7 +115,9 @@ impl Folder {
     /// Every entry with a name that some run writes.
     fn earlier(&self) -> Result<Vec<String>, Failure> {
         let mut names = list(&self.path)?;
-        names.retain(|name| name == SUMMARY || is_array(name));
+        names.retain(|name| {
+            [SUMMARY, SUPPORTS, FRONT_SUPPORTS].contains(&name.as_str()) || is_array(name)
+        });
         names.sort_by_key(|name| (name != SUMMARY, name.clone()));
         let maps = list(&self.path.join(MAPS))?.into_iter().filter(|name| is_map(name));
         names.extend(maps.map(|name| format!("{MAPS}/{name}")));
@@ -193,7 +198,7 @@ fn list(folder: &Path) -> Result<Vec<String>, Failure> {
 
 fn is_array(name: &str) -> bool {
     name.split_once('.').is_some_and(|(stem, extension)| {
-        [COMPONENTS, COEFFICIENTS, FRACTIONS, DIAGNOSTICS].contains(&stem)
+        [COMPONENTS, COEFFICIENTS, FRACTIONS, DIAGNOSTICS, FRONT].contains(&stem)
             && EXTENSIONS.contains(&extension)
     })
 }

@@ -1,7 +1,7 @@
 //! Known components, read and brought to the rows of the data.
 
 use conefit::Columns;
-use conefit::io::{self, AlignOptions, Alignment};
+use conefit::io::{self, AlignOptions, Alignment, Dataset, Labels, Match, Order, View};
 use serde_json::{Value, json};
 
 use crate::input::Input;
@@ -54,6 +54,21 @@ impl Known {
     /// Whether every atom of the file takes part, in the file's order.
     pub(crate) fn is_whole(&self) -> bool {
         self.kept.iter().copied().eq(0..self.all.0)
+    }
+
+    /// The indices in the file of the atoms that `terms` ask for, as `--atoms` reads them.
+    pub(crate) fn find(&self, terms: &[String]) -> Result<Vec<usize>, io::Error> {
+        let (count, names) = self.all.clone();
+        let labels = Labels { samples: names, ..Labels::default() };
+        let names_only = Dataset::new(vec![0_u8; count], &[1, count], Order::F)?;
+        let names_only = View::from(names_only.with_labels(labels)?);
+        let options = AlignOptions { rule: Match::Position, atoms: terms.into(), keep_gaps: true };
+        Ok(io::align(names_only.clone(), &(&names_only).into(), &options)?.atoms)
+    }
+
+    /// The name of an atom of the file, or else its index.
+    pub(crate) fn name(&self, atom: usize) -> String {
+        self.all.1.as_ref().map_or_else(|| atom.to_string(), |names| names[atom].clone())
     }
 
     /// Lines for the summary, the first of them under this heading.

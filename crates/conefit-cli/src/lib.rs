@@ -9,6 +9,7 @@ mod demo;
 mod diagnostics;
 mod failure;
 mod folder;
+mod groups;
 mod info;
 mod input;
 mod interrupt;
@@ -19,6 +20,8 @@ mod objective;
 mod problem;
 mod reading;
 mod results;
+mod search;
+mod supports;
 mod unmix;
 
 use std::ffi::OsString;

@@ -1,50 +1,56 @@
 //! `conefit nnls`: solves a [`Problem`] and saves the results.
 
-use conefit::io::Values;
-use conefit::nnls::{Dictionary, Fit, GramDictionary};
-use conefit::{Budget, Columns, Real, sparse};
+use conefit::io::{Format, Values};
+use conefit::nnls::{Dictionary, Error, Fit, GramDictionary};
+use conefit::sparse::{self, Front};
+use conefit::{Budget, Columns, Real};
 use serde_json::json;
 
-use crate::input::Input;
 use crate::interrupt::Interrupt;
 use crate::job::Job;
 use crate::objective::Objective;
 use crate::problem::Problem;
 use crate::results::{self, Results};
-use crate::{Failure, args};
-
-/// The search of `--k` works on a dense dictionary. A sparse one may grow to this many entries.
-const MOST_DENSE_ENTRIES: usize = 1 << 25;
+use crate::supports::Supports;
+use crate::{Failure, args, search};
 
 pub(crate) fn run(args: &args::Nnls, interrupt: &Interrupt) -> Result<(), Failure> {
     let sum = args.sum()?;
+    search::check_method(args)?;
     let job = Job::start("nnls", &args.run, &args.files(), interrupt)?;
     let problem = Problem::read(args, sum)?;
-    if args.coefficients.k.is_some() {
-        check_dense_size(problem.atoms())?;
-    }
+    let search = search::settings(args, &problem)?;
     let fit = if problem.is_single() { fit::<f32> } else { fit::<f64> };
-    fit(args, &problem, job).map_err(|failure| problem.explain(failure))
+    fit(args, &problem, search.as_ref(), job).map_err(|failure| problem.explain(failure))
 }
 
-fn fit<T: Real>(args: &args::Nnls, problem: &Problem<'_>, mut job: Job<'_>) -> Result<(), Failure>
+fn fit<T: Real>(
+    args: &args::Nnls,
+    problem: &Problem<'_>,
+    search: Option<&sparse::Settings>,
+    mut job: Job<'_>,
+) -> Result<(), Failure>
 where
     Values: From<Vec<T>>,
 {
-    let (flags, atoms, samples) = (&args.objective, &problem.atoms().data, &problem.samples);
-    let has_dense_components = !flags.gram && atoms.stored_entries().is_none();
-    let bytes = results::largest_array::<T>(
-        atoms.shape().1 + usize::from(flags.shade),
-        (if has_dense_components { atoms.shape().0 } else { 0 }, samples.data.stored().shape().1),
-    );
-    let fit = job.solve(samples, bytes, |budget| {
-        solve::<T>(args, problem, &Budget { max_iterations: args.max_iter, ..*budget })
-    })?;
+    let (flags, samples) = (&args.objective, &problem.samples);
+    let (fit, front) =
+        job.solve(samples, largest_array::<T>(args, problem), |budget| match search {
+            Some(settings) => solve_sparse::<T>(problem, settings, args.search.front, budget),
+            None => {
+                let budget = Budget { max_iterations: args.max_iter, ..*budget };
+                Ok((solve::<T>(args, problem, &budget)?, None))
+            }
+        })?;
 
     let mut notes = problem.notes();
     notes.settings.extend(args.selection.settings(&args.reading));
     notes.settings.insert("atoms".to_owned(), json!(args.atoms));
     notes.settings.insert("max_iter".to_owned(), json!(args.max_iter));
+    notes.settings.extend(args.search.to_json());
+    // Unasked, a row of text for each pixel of a scene would take longer than the solver.
+    let is_named = problem.dictionary.all.1.is_some() && samples.data.stored().image().is_none();
+    let has_table = is_named || job.format(samples) == Format::Csv;
     let components = problem.components::<T>(job.format(samples))?;
     let results = Results {
         samples,
@@ -54,6 +60,7 @@ where
         status: fit.summary.status,
         method: fit.summary.method,
         fit,
+        supports: search.map(|_| Supports { atom_names: problem.atom_names(), has_table, front }),
         settings: &problem.objective.settings,
         flags: &args.coefficients,
         notes,
@@ -74,23 +81,37 @@ where
         let products = &problem.samples.data;
         return Ok(GramDictionary::new(a, settings)?.solve(products, norms.as_deref(), budget)?);
     }
-    let b = problem.weighted_samples();
-    Ok(match args.coefficients.k {
-        Some(k) => {
-            let a = a.to_dataset::<T>().to_matrix::<T>();
-            sparse::solve(a.as_ref(), b, &sparse::Settings::new(k.get()), budget)?
-        }
-        None => Dictionary::from_columns(a, settings)?.solve(b, budget)?,
-    })
+    Ok(Dictionary::from_columns(a, settings)?.solve(problem.weighted_samples(), budget)?)
 }
 
-fn check_dense_size(atoms: &Input) -> Result<(), Failure> {
-    let (rows, columns) = atoms.data.shape();
-    if atoms.data.stored_entries().is_some() && rows.saturating_mul(columns) > MOST_DENSE_ENTRIES {
-        return Err(Failure::Refused(format!(
-            "--k works on a dense copy of the dictionary, and that of {atoms} would have over \
-             {MOST_DENSE_ENTRIES} entries; use fewer atoms, or leave out --k"
-        )));
+/// With a front, the fit is that of its highest level.
+fn solve_sparse<T: Real>(
+    problem: &Problem<'_>,
+    settings: &sparse::Settings,
+    wants_front: bool,
+    budget: &Budget<'_>,
+) -> Result<(Fit<T>, Option<Front<T>>), Failure>
+where
+    Values: From<Vec<T>>,
+{
+    let a = problem.atoms().data.to_dataset::<T>().to_matrix::<T>();
+    let b = problem.weighted_samples();
+    if !wants_front {
+        return Ok((sparse::solve(a.as_ref(), b, settings, budget)?, None));
     }
-    Ok(())
+    let front = sparse::pareto_front(a.as_ref(), b, settings, budget)?;
+    let too_large = Error::TooLarge { rows: a.ncols(), cols: front.nodes.len() };
+    Ok((front.solution(front.max_k()).ok_or(too_large)?, Some(front)))
+}
+
+/// The bytes in the largest array of the results.
+fn largest_array<T>(args: &args::Nnls, problem: &Problem<'_>) -> usize {
+    let (flags, atoms) = (&args.objective, &problem.atoms().data);
+    let ((rows, count), samples) = (atoms.shape(), problem.samples.data.stored().shape().1);
+    let has_dense_components = !flags.gram && atoms.stored_entries().is_none();
+    let shape = (if has_dense_components { rows } else { 0 }, samples);
+    let highest = args.coefficients.k.map_or(count, |k| k.min(count));
+    let levels = if args.search.front { highest + 1 } else { 0 };
+    results::largest_array::<T>(count + usize::from(flags.shade), shape)
+        .max(results::largest_array::<f64>(levels, (0, samples)))
 }

@@ -10,6 +10,8 @@ use crate::objective::Objective;
 use crate::results::Notes;
 use crate::{Failure, args};
 
+const SHADE: &str = "shade";
+
 /// The dictionary, the samples and the weights have the same rows.
 pub(crate) struct Problem<'a> {
     /// With `--gram`, `AᵀA`.
@@ -68,7 +70,13 @@ impl<'a> Problem<'a> {
             axis: data.axis.or(own.axis),
         };
         let atoms = self.atoms().data.to_dataset::<T>().with_labels(labels)?;
-        Ok(atoms.to_components::<T>(self.flags.shade.then_some("shade")))
+        Ok(atoms.to_components::<T>(self.flags.shade.then_some(SHADE)))
+    }
+
+    /// For each row of the coefficients, the atom's name or else its index in the file.
+    pub(crate) fn atom_names(&self) -> Vec<String> {
+        let names = self.dictionary.kept.iter().map(|&atom| self.dictionary.name(atom));
+        names.chain(self.flags.shade.then(|| SHADE.to_owned())).collect()
     }
 
     pub(crate) fn notes(&self) -> Notes {

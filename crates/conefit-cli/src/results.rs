@@ -2,12 +2,14 @@
 
 use conefit::io::{self, Dataset, Values};
 use conefit::nnls::{Fit, Settings, Summary, assess};
+use conefit::sparse::Front;
 use conefit::{Columns, Real, Status};
 use serde_json::{Map, Value, json};
 
 use crate::folder::{self, Draft};
 use crate::input::Input;
 use crate::job::Job;
+use crate::supports::{self, Supports};
 use crate::{Failure, args, console, diagnostics, info};
 
 /// What a command has found.
@@ -19,6 +21,8 @@ pub(crate) struct Results<'a, T> {
     /// Between each sample and its fit, if the components are known.
     pub cosines: Option<Vec<f64>>,
     pub fit: Fit<T>,
+    /// From a sparse solver on known components.
+    pub supports: Option<Supports<T>>,
     pub status: Status,
     pub method: &'static str,
     /// What the coefficients minimise.
@@ -55,6 +59,8 @@ where
     /// Writes every file, then prints the summary.
     pub(crate) fn save(mut self, job: &Job<'_>) -> Result<(), Failure> {
         let (mut draft, count) = (job.folder.draft()?, self.fit.x().nrows());
+        self.note_gaps();
+        let preview = self.write_tables(&mut draft).map_err(|it| draft.explain(it))?;
         let maps = self.write_arrays(job, &mut draft).map_err(|it| draft.explain(it))?;
         let path = draft.add(folder::SUMMARY);
         let summary = format!("{:#}\n", self.summary(job, count, maps, draft.names()));
@@ -75,12 +81,45 @@ where
         }
         match (job.flags.json, job.flags.quiet) {
             (true, _) => console::print(&summary),
-            (false, false) => console::print(&self.text(job, count)),
+            (false, false) => console::print(&(self.text(job, count) + &preview)),
             (false, true) => Ok(()),
         }
     }
 
-    /// Writes all but the summary, and returns its description of the maps.
+    fn front(&self) -> Option<&Front<T>> {
+        self.supports.as_ref()?.front.as_ref()
+    }
+
+    /// Adds the worst gap and the nodes to the summaries.
+    fn note_gaps(&mut self) {
+        let (gap, share) = diagnostics::worst_gaps(&self.fit, self.front(), self.settings);
+        let nodes: u64 = self.fit.nodes.iter().sum();
+        let findings = json!({"worst_gap": gap, "worst_relative_gap": share, "nodes": nodes});
+        self.notes.findings.extend(object(findings));
+        if !self.fit.lower_bound.is_empty() {
+            let open = || format!("{} of a sample's residual", console::percent(share));
+            let gap = if gap > 0.0 { open() } else { "0".to_owned() };
+            self.notes.lines.splice(..0, [("worst gap", gap), ("nodes", nodes.to_string())]);
+        }
+    }
+
+    /// Writes the tables that name atoms, and returns what the terminal shows of them.
+    fn write_tables(&self, draft: &mut Draft<'_>) -> Result<String, Failure> {
+        let (Some(supports), Some(cosines)) = (&self.supports, &self.cosines) else {
+            return Ok(String::new());
+        };
+        let (data, fit) = (&self.samples.data, &self.fit);
+        if let Some(front) = &supports.front {
+            supports.write_front(&draft.add(folder::FRONT_SUPPORTS), data, fit, front)?;
+        }
+        if !supports.has_table {
+            return Ok(String::new());
+        }
+        supports.write_table(&draft.add(folder::SUPPORTS), data, fit, cosines)?;
+        Ok(supports.preview(data, fit, cosines))
+    }
+
+    /// Writes the arrays and the maps, and returns the summary's description of the maps.
     fn write_arrays(&mut self, job: &Job<'_>, draft: &mut Draft<'_>) -> Result<Value, Failure> {
         let (data, count) = (&self.samples.data, self.fit.x().nrows());
         let (format, names) = (job.format(self.samples), || self.component_names.clone());
@@ -96,6 +135,9 @@ where
         let diagnostics =
             diagnostics::describe(data, self.cosines.as_deref(), &self.fit, self.settings);
         write(folder::DIAGNOSTICS, &diagnostics?)?;
+        if let Some(front) = self.front() {
+            write(folder::FRONT, &supports::front_errors(data, &self.fit, front)?)?;
+        }
         if self.flags.fractions {
             let fractions = assess::fractions(self.fit.x());
             write(folder::FRACTIONS, &data.per_sample(fractions, count, names())?)?;
@@ -119,6 +161,8 @@ where
         let mut settings = self.notes.settings.clone();
         settings.extend(object(json!({
             "k": self.flags.k,
+            "mean_k": self.flags.mean_k,
+            "nonzeros": self.flags.nonzeros,
             "sum": self.flags.sum.and_then(args::word),
             "fractions": self.flags.fractions,
             "format": job.format(self.samples).name(),
@@ -161,17 +205,12 @@ where
 
     fn text(&self, job: &Job<'_>, count: usize) -> String {
         let Summary { relative_error, nonzeros, missing, empty_columns, .. } = self.fit.summary;
-        let percent = 100.0 * relative_error;
-        let is_tiny = percent > 0.0 && percent < 1e-3;
         let mut rows = info::introduction(self.samples);
         rows.extend(self.notes.read.iter().cloned());
         rows.extend([
             ("method", format!("{}, {}", self.method, console::counted(count, "component"))),
             ("status", self.status.to_string()),
-            (
-                "relative error",
-                if is_tiny { format!("{percent:.1e}%") } else { format!("{percent:.4}%") },
-            ),
+            ("relative error", console::percent(relative_error)),
             ("nonzeros", nonzeros.to_string()),
         ]);
         if missing > 0 || empty_columns > 0 {

@@ -57,8 +57,12 @@ impl Task<'_> {
     {
         let Self { samples, truth, missing, rank, method, flags, mut notes } = self;
         let constraints = flags.nnls_settings();
-        let abundances = match flags.k {
-            Some(k) => Abundances::Sparse(sparse::Settings::new(k.get())),
+        let abundances = match flags.sparsity() {
+            Some(sparsity) => {
+                let mut settings = sparse::Settings::with_sparsity(sparsity);
+                settings.sum = constraints.sum;
+                Abundances::Sparse(settings)
+            }
             None => Abundances::Nnls(constraints.clone()),
         };
         // An impossible rank is the solver's to report, not a matter of file size.
@@ -91,6 +95,7 @@ impl Task<'_> {
             component_names: names,
             cosines: Some(job.cosines(&found.w, samples, &found.fit)?),
             fit: found.fit,
+            supports: None,
             status: found.status,
             method: found.method.name(),
             settings: &constraints,

@@ -92,7 +92,7 @@ fn bad_usage_names_the_flag() {
         ("unmix b.npy", "--rank"),
         ("unmix b.npy --rank 0", "--rank"),
         ("unmix b.npy --rank 2 --method spa --p 3", "--p"),
-        ("nnls a.npy b.npy --k 1 --sum eq", "--sum"),
+        ("nnls a.npy b.npy --k -1", "--k"),
         ("nnls a.npy b.npy --threads 0", "--threads"),
         ("nnls a.npy b.npy --time-limit nan", "--time-limit"),
         ("nnls a.npy b.npy --time-limit=-1", "--time-limit"),

@@ -5,9 +5,12 @@ mod folder;
 mod matching;
 mod missing;
 mod objective;
+#[path = "../public/mod.rs"]
+mod public;
 mod real_data;
 mod results;
 mod sandbox;
 mod scenes;
+mod search;
 mod sparse;
 mod streams;

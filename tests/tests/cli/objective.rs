@@ -189,8 +189,7 @@ fn flags_that_cannot_be_combined_are_named() {
     let refuse = |flags: &str, words| {
         sandbox.check_fails(&format!("nnls a.npy b.npy {flags}"), 2, words);
     };
-    for flag in ["--lower 1", "--upper 1", "--l1 1", "--l2 1", "--shade", "--gram", "--max-iter 1"]
-    {
+    for flag in ["--lower 1", "--upper 1", "--l1 1", "--l2 1", "--gram", "--max-iter 1"] {
         refuse(&format!("--k 1 {flag}"), flag.split(' ').next().unwrap());
     }
     refuse("--shade --sum le", "--sum le");

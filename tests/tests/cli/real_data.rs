@@ -1,29 +1,15 @@
 //! Public data, which is found through `CONEFIT_DATA`.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
-
 use conefit::Columns;
-use conefit::faer::Mat;
+use conefit::faer::{Col, Mat};
 use conefit::io::{self, Source, Sparse, Values};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use serde_json::Value;
 
+use crate::public::public_data;
 use crate::sandbox::Sandbox;
-
-/// The folder of public data. Without one, says that the calling test is skipped.
-fn public_data() -> Option<PathBuf> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let folder = root.join(std::env::var_os("CONEFIT_DATA").unwrap_or("../shared/data".into()));
-    if !folder.is_dir() {
-        // The test harness would hide `eprintln!`.
-        let test = std::thread::current().name().unwrap_or_default().to_owned();
-        let _ = writeln!(std::io::stderr(), "skipped {test}: set CONEFIT_DATA to the public data");
-    }
-    folder.is_dir().then_some(folder)
-}
 
 /// A sandbox with the Jasper Ridge scene and its reference.
 fn jasper() -> Option<Sandbox> {
@@ -186,6 +172,36 @@ fn signatures_give_one_labelled_table_however_the_samples_are_saved() {
             "{files}"
         );
     }
+}
+
+#[test]
+fn five_signatures_are_named_for_each_tumour() {
+    let files = ["counts/COSMIC_v3.4_SBS_GRCh37.txt", "counts/Samples_SBS.txt"];
+    let Some(sandbox) = with_files(&files) else { return };
+    let text = sandbox.text("nnls COSMIC_v3.4_SBS_GRCh37.txt Samples_SBS.txt --k 5");
+    let (a, b) = (sandbox.result("components.csv"), sandbox.result("../Samples_SBS.txt"));
+    let (names, tumours) =
+        (a.labels().samples.clone().unwrap(), b.labels().samples.clone().unwrap());
+    assert_eq!(a.labels().features, b.labels().features);
+    let (a, b) = (a.to_matrix::<f64>(), b.to_matrix::<f64>());
+
+    let (rows, mut total) = (sandbox.table("supports.csv"), 0.0);
+    assert_eq!((rows.len(), rows[0].len()), (1 + 21, 5 + 2 * 5));
+    for ((row, tumour), b) in rows[1..].iter().zip(&tumours).zip(b.col_iter()) {
+        let mut fit = Col::<f64>::zeros(96);
+        for pair in row[5..].chunks(2) {
+            let atom = names.iter().position(|name| *name == pair[0]).unwrap();
+            fit += a.col(atom) * pair[1].parse::<f64>().unwrap();
+        }
+        let cosine = fit.transpose() * b / (fit.norm_l2() * b.norm_l2());
+        assert_eq!((&row[0], &*row[1]), (tumour, "optimal"));
+        assert!((row[2].parse::<f64>().unwrap() - cosine).abs() < 1e-12);
+        total += (fit - b).norm_l2() / b.norm_l2();
+    }
+    assert_eq!(format!("{:.6}", 100.0 * total / 21.0), "19.186516");
+    let first = text.lines().find(|line| line.starts_with("PD4199a")).unwrap();
+    assert!(first.contains("optimal") && rows[1][5..].chunks(2).all(|it| first.contains(&it[0])));
+    assert!(text.ends_with("and 11 more in supports.csv\n"), "{text}");
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn diagnostics_and_fractions_describe_each_sample() {
     let summary = sandbox.json("nnls axes.npy point.npy --fractions");
     assert_eq!((&summary["status"], &summary["nonzeros"]), (&json!("optimal"), &json!(2)));
     assert!((summary["relative_error"].as_f64().unwrap() - 12.0 / 13.0).abs() < 1e-12);
-    let expected = mat![[12.0], [5.0 / 13.0], [2.0], [0.0], [0.0], [0.0]];
+    let expected = mat![[12.0], [5.0 / 13.0], [2.0], [0.0], [0.0], [0.0], [0.0]];
     check_close(sandbox.matrix("diagnostics.npy").as_ref(), expected.as_ref());
     check_close(sandbox.matrix("fractions.npy").as_ref(), mat![[3.0 / 7.0], [4.0 / 7.0]].as_ref());
 }

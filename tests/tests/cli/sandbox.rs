@@ -84,6 +84,13 @@ impl Sandbox {
         self.result(name).to_matrix()
     }
 
+    /// The cells of a table in the usual results folder.
+    pub fn table(&self, name: &str) -> Vec<Vec<String>> {
+        let path = self.path("conefit-out").join(name);
+        let rows = csv::ReaderBuilder::new().has_headers(false).from_path(path).unwrap();
+        rows.into_records().map(|row| row.unwrap().iter().map(str::to_owned).collect()).collect()
+    }
+
     /// The width of a map, and the position of each pixel on the colour scale, row by row.
     pub fn map(&self, component: usize) -> (usize, Vec<u8>) {
         self.decode_map(component, png::Transformations::IDENTITY)

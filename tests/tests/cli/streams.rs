@@ -60,6 +60,31 @@ fn ctrl_c_saves_the_best_result_so_far() {
     check_stopped(&sandbox, "cancelled");
 }
 
+#[cfg(unix)]
+#[test]
+fn a_hard_sample_shows_its_gap_and_saves_it_at_ctrl_c() {
+    use std::io::{BufRead, BufReader};
+    use std::process::{Command, Stdio};
+
+    let (sandbox, mut random) = (Sandbox::new(), Xoshiro256PlusPlus::seed_from_u64(2));
+    for (name, columns) in [("library.npy", 300), ("many.npy", 1)] {
+        sandbox.put(name, Mat::from_fn(200, columns, |_, _| random.random::<f64>() - 0.5).as_ref());
+    }
+    for flags in ["", "--front"] {
+        // The time limit only ends a run that never shows a gap.
+        let mut command = sandbox.command(&format!("{ENDLESS} {flags} --force --time-limit 60"));
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+        assert!(lines.any(|line| line.contains(", gap ") && line.ends_with('%')));
+        Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+        assert_eq!(child.wait().unwrap().code(), Some(130));
+        check_stopped(&sandbox, "cancelled");
+        let found = sandbox.matrix("diagnostics.npy");
+        let [residual, nonzeros, gap, nodes] = [0, 2, 4, 6].map(|row| found[(row, 0)]);
+        assert!(nonzeros == 8.0 && 0.0 < gap && gap < residual && nodes > 0.0, "{found:?}");
+    }
+}
+
 #[test]
 fn readers_that_have_gone_cost_no_result() {
     let sandbox = Sandbox::new();
