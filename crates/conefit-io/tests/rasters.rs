@@ -281,6 +281,18 @@ fn strips_tiles_planes_and_compression_all_give_the_same_cube() {
 }
 
 #[test]
+fn lzw_survives_every_code_width_and_long_runs() {
+    let (folder, mut random) = (TempDir::new().unwrap(), Xoshiro256PlusPlus::seed_from_u64(2));
+    for most in [0, 1, 7, 255] {
+        let bytes: Vec<u8> = (0..100_000).map(|_| random.random_range(0..=most)).collect();
+        let mut page = grey_page([1, bytes.len()], 8, &compress(5, &bytes));
+        page.0.push(short(259, &[5]));
+        let matrix = read(&put(&folder, "a.tif", tiff(&[page], false))).data.to_matrix::<f64>();
+        assert!(bytes.iter().enumerate().all(|(at, &byte)| matrix[(0, at)] == f64::from(byte)));
+    }
+}
+
+#[test]
 fn unusual_values_are_read_as_stored() {
     let folder = TempDir::new().unwrap();
     for (bits, fields, bytes, expected) in [

@@ -8,9 +8,9 @@ use bytemuck::Pod;
 use flate2::{Decompress, FlushDecompress};
 use image::{ImageFormat, ImageReader};
 use tiff::tags::Tag;
-use weezl::decode::{Configuration, Decoder};
 
 use super::TYPES;
+use super::lzw::Lzw;
 use super::tags::Tags;
 use crate::raw::Endian;
 use crate::{Dtype, Error};
@@ -55,7 +55,7 @@ enum Predictor {
 pub(super) struct Workspace {
     stored: Vec<u8>,
     deflate: Option<Decompress>,
-    lzw: Option<Decoder>,
+    lzw: Option<Lzw>,
 }
 
 impl Sample {
@@ -190,7 +190,9 @@ impl Codec {
                 decoder.decompress(stored, target, FlushDecompress::Finish).map_err(damaged)?;
                 decoder.total_out() as usize
             }
-            Compression::Lzw => expand_lzw(lzw, stored, target)?,
+            Compression::Lzw => {
+                lzw.get_or_insert_with(Lzw::new).decode(stored, target.len()).read(target)?
+            }
             Compression::PackBits => expand_runs(stored, target),
             Compression::Zstd => {
                 let mut decoder =
@@ -206,27 +208,6 @@ impl Codec {
 
 fn damaged(reason: impl std::fmt::Display) -> Error {
     Error::Damaged(format!("a strip or tile cannot be decompressed: {reason}"))
-}
-
-fn expand_lzw(
-    decoder: &mut Option<Decoder>,
-    mut stored: &[u8],
-    target: &mut [u8],
-) -> Result<usize, Error> {
-    let decoder = decoder.get_or_insert_with(|| {
-        let codes = Configuration::with_tiff_size_switch(weezl::BitOrder::Msb, 8);
-        codes.with_yield_on_full_buffer(true).build()
-    });
-    decoder.reset();
-    let mut filled = 0;
-    while filled < target.len() {
-        let step = decoder.decode_bytes(stored, &mut target[filled..]);
-        (stored, filled) = (&stored[step.consumed_in..], filled + step.consumed_out);
-        if !matches!(step.status.map_err(damaged)?, weezl::LzwStatus::Ok) {
-            break;
-        }
-    }
-    Ok(filled)
 }
 
 /// PackBits: a count, and then that many bytes or one byte to repeat.

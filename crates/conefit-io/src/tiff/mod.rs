@@ -8,6 +8,7 @@ mod bands;
 mod blocks;
 mod codec;
 mod geo;
+mod lzw;
 mod read;
 mod tags;
 mod write;
