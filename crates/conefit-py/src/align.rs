@@ -80,7 +80,12 @@ impl<'py> Matched<'py> {
         }
     }
 
-    /// Tells a `conefit.Fit` what was done.
+    /// The number of atoms that were given and those that take part, if they were matched.
+    pub(crate) fn kept(&self) -> Option<(usize, &[usize])> {
+        self.record.as_ref().map(|record| (record.total, &*record.atoms))
+    }
+
+    /// Tells a `conefit.Fit` or `conefit.Front` what was done.
     pub(crate) fn annotate(&self, fit: Object<'py>) -> PyResult<Object<'py>> {
         if let Some(record) = &self.record {
             fit.setattr("atoms", &record.atoms)?;

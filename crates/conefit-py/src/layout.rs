@@ -43,6 +43,20 @@ impl Layout {
         }
     }
 
+    /// As [`columns`](Self::columns), with each sample's values along the first axis of a cube too.
+    pub(crate) fn levels(
+        self,
+        py: Python<'_>,
+        values: Vec<f64>,
+        levels: usize,
+    ) -> PyResult<Bound<'_, PyAny>> {
+        let array = self.columns(py, values, levels)?;
+        match self {
+            Self::Cube(_) => array.call_method1("transpose", (2, 0, 1)),
+            _ => Ok(array),
+        }
+    }
+
     /// Hands NumPy one value for each sample. That of a vector is a Python number.
     pub(crate) fn scalars<'py, T: Element + Copy + IntoPyObject<'py>>(
         self,

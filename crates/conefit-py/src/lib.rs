@@ -42,7 +42,7 @@ mod _conefit {
         read::read,
         scene::make_scene,
         separable::{extract, unmix},
-        sparse::sparse_nnls,
+        sparse::{front::pareto_front, sparse_nnls},
     };
 
     #[pymodule_export]

@@ -1,5 +1,7 @@
 //! What the results of all families are made of. Their classes are in the Python half.
 
+use std::mem::take;
+
 use conefit::faer::MatRef;
 use conefit::nnls::Fit;
 use conefit::{Real, Status};
@@ -58,7 +60,6 @@ pub(crate) fn fit<T: Float>(
     layout: Layout,
 ) -> PyResult<Bound<'_, PyAny>> {
     let (atoms, summary) = (fit.x().nrows(), fit.summary);
-    let codes = fit.column_status.into_iter().map(|status| status as u8).collect();
     let fields = (
         layout.columns(py, fit.coefficients, atoms)?,
         layout.scalars(py, fit.residual_norm)?,
@@ -68,9 +69,31 @@ pub(crate) fn fit<T: Float>(
         summary.nonzeros,
         summary.missing,
         summary.empty_columns,
-        layout.scalars(py, codes)?,
+        status_codes(py, fit.column_status, layout)?,
     );
     FIT.call(py, fields)
+}
+
+/// As [`fit`], with the lower bounds and node counts of a sparse solver.
+pub(crate) fn bounded_fit<T: Float>(
+    py: Python<'_>,
+    mut fit: Fit<T>,
+    layout: Layout,
+) -> PyResult<Bound<'_, PyAny>> {
+    let (lower_bound, nodes) = (take(&mut fit.lower_bound), take(&mut fit.nodes));
+    let fit = self::fit(py, fit, layout)?;
+    fit.setattr("lower_bound", layout.scalars(py, lower_bound)?)?;
+    fit.setattr("nodes", layout.scalars(py, nodes)?)?;
+    Ok(fit)
+}
+
+/// Each sample's place in [`StatusNames`].
+pub(crate) fn status_codes(
+    py: Python<'_>,
+    statuses: Vec<Status>,
+    layout: Layout,
+) -> PyResult<Bound<'_, PyAny>> {
+    layout.scalars(py, statuses.into_iter().map(|status| status as u8).collect())
 }
 
 /// The entries of a faer matrix as `T`, column after column and without its padding.

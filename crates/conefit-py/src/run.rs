@@ -75,11 +75,11 @@ pub(crate) fn warn_if_early(py: Python<'_>, status: Status) -> PyResult<()> {
 fn report(
     py: Python<'_>,
     callback: Option<&Py<PyAny>>,
-    Progress { stage, done, total, elapsed, .. }: Progress,
+    Progress { stage, done, total, elapsed, gap, .. }: Progress,
 ) -> PyResult<ControlFlow<()>> {
     py.check_signals()?;
     let Some(callback) = callback else { return Ok(ControlFlow::Continue(())) };
-    let progress = PROGRESS.call(py, (stage, done, total, elapsed.as_secs_f64()))?;
+    let progress = PROGRESS.call(py, (stage, done, total, elapsed.as_secs_f64(), gap))?;
     match callback.call1(py, (progress,)) {
         Err(error) if error.is_instance_of::<PyStopIteration>(py) => Ok(ControlFlow::Break(())),
         outcome => outcome.map(|_| ControlFlow::Continue(())),

@@ -1,7 +1,6 @@
 //! `conefit.extract` and `conefit.unmix`.
 
 use conefit::separable::{self, Abundances, Aggregate, Method, Settings, Shortfall};
-use conefit::sparse;
 use numpy::PyArray1;
 use pyo3::prelude::*;
 
@@ -13,6 +12,7 @@ use crate::nnls::settings::Keywords;
 use crate::package::Import;
 use crate::results::{self, Float};
 use crate::run::{Run, warn_if_early};
+use crate::sparse::settings::{self as sparse, Library};
 
 static EXTRACTION: Import = Import::new("conefit._results.separable", "Extraction");
 static UNMIXING: Import = Import::new("conefit._results.separable", "Unmixing");
@@ -92,8 +92,10 @@ pub(crate) fn extract<'py>(
 ///     The number of components.
 /// method, p, aggregate
 ///     As in `extract`.
-/// k : int, optional
-///     The most components in a sample. It excludes `sum` and `shade`.
+/// k, nonzeros, mean_k, node_limit
+///     Limits on the nonzeros of ``H`` and on their search, as in `sparse_nnls`.
+/// groups, always
+///     Likewise. They count the components in the order that `extract` gives them.
 /// sum, shade, threads, time_limit, progress
 ///     As in `nnls`.
 ///
@@ -114,8 +116,8 @@ pub(crate) fn extract<'py>(
 /// ((120, 5), (160, 160, 5), True)
 #[pyfunction]
 #[pyo3(signature = (
-    X, rank, *, method=None, p=None, aggregate=None, k=None, sum=None, shade=false, threads=None,
-    time_limit=None, progress=None,
+    X, rank, *, method=None, p=None, aggregate=None, k=None, nonzeros=None, mean_k=None, sum=None,
+    shade=false, groups=None, always=None, node_limit=None, threads=None, time_limit=None, progress=None,
 ))]
 pub(crate) fn unmix<'py>(
     X: &Bound<'py, PyAny>,
@@ -124,17 +126,28 @@ pub(crate) fn unmix<'py>(
     p: Option<Integer>,
     aggregate: Option<&str>,
     k: Option<Integer>,
+    nonzeros: Option<Integer>,
+    mean_k: Option<f64>,
     sum: Option<&str>,
     shade: bool,
+    groups: Option<&Bound<'py, PyAny>>,
+    always: Option<&Bound<'py, PyAny>>,
+    node_limit: Option<Integer>,
     threads: Option<Integer>,
     time_limit: Option<f64>,
     progress: Option<&Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (rank, settings) = (count("rank", rank, 1)?, settings(method, p, aggregate)?);
-    let abundances = match optional_count("k", k, 1)? {
+    let keywords = sparse::Keywords { method: None, sum, shade, groups, always, node_limit };
+    let abundances = match keywords.sparsity(k, nonzeros, mean_k)? {
+        Some(sparsity) => {
+            let library = Library { source: None, total: rank, kept: None };
+            Abundances::Sparse(keywords.settings(X.py(), sparsity, library)?)
+        }
+        None if always.is_some() || node_limit.is_some() => {
+            return Err(invalid("always and node_limit need k, nonzeros, mean_k or groups"));
+        }
         None => Abundances::Nnls(Keywords { sum, shade, ..Keywords::default() }.settings()?),
-        Some(k) if sum.is_none() && !shade => Abundances::Sparse(sparse::Settings::new(k)),
-        Some(_) => return Err(invalid("k cannot be combined with sum or shade")),
     };
     let data = Matrix::samples("X", X)?;
     let solve = if data.is_single() { solve::<f32> } else { solve::<f64> };
@@ -157,7 +170,10 @@ fn solve<'py, T: Float>(
     warn_if_early(py, found.status)?;
     let w = results::matrix::<T>(py, found.w.as_ref())?;
     let (indices, groups) = picks(py, &found.groups, data.layout);
-    let fit = results::fit(py, found.fit, data.layout)?;
+    let fit = match abundances {
+        Abundances::Sparse(_) => results::bounded_fit(py, found.fit, data.layout)?,
+        _ => results::fit(py, found.fit, data.layout)?,
+    };
     UNMIXING.call(py, (w, indices, groups, found.status.name(), found.method.name(), fit))
 }
 

@@ -11,7 +11,7 @@ from support import check_optimal, problem
 import conefit
 
 
-@pytest.mark.parametrize("options", [{}, {"sum": "eq", "l2": 0.1}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"sum": "eq", "l2": 0.1}, {"k": 2, "sum": "le"}], ids=str)
 def test_scikit_learns_checks_pass(options):
     checks = check_estimator(conefit.NNLSCoder(**options), on_skip=None)
     skipped = {check["check_name"] for check in checks if check["status"] != "passed"}
@@ -26,9 +26,21 @@ def test_the_coder_takes_samples_and_atoms_in_rows():
     check_optimal(A, B, codes.T, **options)
     assert_allclose(coder.inverse_transform(codes), codes @ A.T)
     assert coder.transform(B.T.astype(np.float32)).dtype == np.float32
-    assert_allclose(
-        conefit.NNLSCoder(A.T, k=2).fit_transform(B.T).T, conefit.sparse_nnls(A, B, 2).x
-    )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"k": 2, "method": "nnomp"},
+        {"k": 0, "always": 0, "node_limit": 1000},
+        {"groups": list("abacb"), "shade": True},
+    ],
+    ids=str,
+)
+def test_sparse_codes_are_those_of_sparse_nnls(options):
+    A, B = problem()
+    codes = conefit.NNLSCoder(A.T, **options).fit_transform(B.T)
+    assert_allclose(codes.T, conefit.sparse_nnls(A, B, **options).x)
 
 
 def test_a_pipeline_gets_named_columns_with_shade_and_gaps():
@@ -46,6 +58,8 @@ def test_a_pipeline_gets_named_columns_with_shade_and_gaps():
         ({"dictionary": np.eye(2)}, "3 features"),
         ({"sum": "one"}, "sum is"),
         ({"k": 1, "l1": 0.5}, "k cannot be combined with l1"),
+        ({"always": [0]}, "without k or groups"),
+        ({"groups": [0, 1]}, "2 labels"),
     ],
 )
 def test_fit_refuses_bad_parameters(options, message):

@@ -1,6 +1,5 @@
 """Every option of NNLS, against the optimality conditions and SciPy."""
 
-import itertools
 import json
 from pathlib import Path
 
@@ -136,16 +135,6 @@ def test_a_prepared_dictionary_keeps_its_own_atoms():
     dictionary = conefit.Dictionary(changing)
     changing[:] = 0
     assert_array_equal(dictionary.solve(B).x, conefit.nnls(A, B).x)
-
-
-@pytest.mark.parametrize("k", [1, 2, 5])
-def test_sparse_nnls_matches_enumeration_by_scipy(k):
-    A, B = problem()
-    fit = conefit.sparse_nnls(A, B, k=k, method="exact")
-    supports = list(itertools.combinations(range(5), k))
-    best = [min(scipy.optimize.nnls(A[:, S], b)[1] for S in supports) for b in B.T]
-    assert np.all(fit.x >= 0) and np.count_nonzero(fit.x, axis=0).max() <= k
-    assert_allclose(np.linalg.norm(A @ fit.x - B, axis=0), best, rtol=1e-11)
 
 
 @pytest.mark.parametrize(

@@ -52,11 +52,30 @@ def test_a_float32_cube_gives_float32_maps():
     assert_allclose(fit.residual_norm, residual, rtol=1e-4)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"k": 2, "sum": "eq", "node_limit": 1000},
+        {"mean_k": 1.5, "shade": True},
+        {"nonzeros": 700, "always": [1]},
+        {"groups": ["a", "b", "a"]},
+    ],
+    ids=str,
+)
+def test_sparse_abundances_are_those_of_sparse_nnls(options):
+    fit = conefit.unmix(SCENE.X, 3, **options)
+    expected = conefit.sparse_nnls(conefit.extract(SCENE.X, 3).W, SCENE.X, **options)
+    assert_array_equal(fit.H, expected.x)
+    assert_array_equal(fit.abundances.lower_bound, expected.lower_bound)
+
+
 def test_options_that_exclude_each_other_are_refused():
     with pytest.raises(ValueError, match="only to method"):
         conefit.extract(SCENE.X, 3, method="spa", p=4)
-    with pytest.raises(ValueError, match="k cannot be combined"):
-        conefit.unmix(SCENE.X, 3, k=2, sum="eq")
+    with pytest.raises(ValueError, match="exclude each other"):
+        conefit.unmix(SCENE.X, 3, k=2, mean_k=1.5)
+    with pytest.raises(ValueError, match="need k"):
+        conefit.unmix(SCENE.X, 3, always=[0])
     with pytest.raises(ValueError, match="missing entries"):
         conefit.unmix(np.ma.masked_greater(SCENE.X, 0.5), 3)
 

@@ -16,12 +16,14 @@ from ._conefit import (
     make_scene,
     nnls,
     nnls_gram,
+    pareto_front,
     read,
     sparse_nnls,
     unmix,
 )
 from ._results.compare import Comparison, Matching
 from ._results.dataset import Dataset, Image
+from ._results.front import Front
 from ._results.nnls import Fit
 from ._results.scene import Scene
 from ._results.separable import Extraction, Unmixing
@@ -37,6 +39,7 @@ __all__ = [
     "Dictionary",
     "Extraction",
     "Fit",
+    "Front",
     "Image",
     "Matching",
     "Progress",
@@ -47,6 +50,7 @@ __all__ = [
     "make_scene",
     "nnls",
     "nnls_gram",
+    "pareto_front",
     "read",
     "sparse_nnls",
     "unmix",

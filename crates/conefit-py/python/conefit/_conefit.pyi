@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from os import PathLike
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, final
 
@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from ._results.compare import Comparison
 from ._results.dataset import Dataset
+from ._results.front import Front
 from ._results.nnls import Fit
 from ._results.scene import Scene
 from ._results.separable import Extraction, Unmixing
@@ -22,6 +23,7 @@ __all__ = [
     "make_scene",
     "nnls",
     "nnls_gram",
+    "pareto_front",
     "read",
     "sparse_nnls",
     "unmix",
@@ -36,6 +38,10 @@ _Sum: TypeAlias = Literal["eq", "le"]
 _Match: TypeAlias = Literal["exact", "intersect", "position"]
 _Missing: TypeAlias = Literal["raise", "omit"]
 _Method: TypeAlias = Literal["auto", "block_pivoting", "gram_active_set", "qr_active_set"]
+_Search: TypeAlias = Literal[
+    "exact", "walk", "arborescent", "deletion", "homotopy", "nnomp", "nnols", "forward", "reverse"
+]
+_Atom: TypeAlias = SupportsIndex | str
 _Extractor: TypeAlias = Literal["auto", "spa", "sspa"]
 _Aggregate: TypeAlias = Literal["median", "mean"]
 
@@ -111,9 +117,16 @@ class Dictionary:
 def sparse_nnls(
     A: ArrayLike | Dataset,
     b: _Matrix,
-    k: SupportsIndex,
+    k: SupportsIndex | None = None,
     *,
-    method: Literal["exact"] | None = None,
+    nonzeros: SupportsIndex | None = None,
+    mean_k: float | None = None,
+    method: _Search | None = None,
+    sum: _Sum | None = None,
+    shade: bool = False,
+    groups: Iterable[Hashable] | None = None,
+    always: _Atom | Iterable[_Atom] | None = None,
+    node_limit: SupportsIndex | None = None,
     weights: _Matrix | None = None,
     missing: _Missing | None = None,
     match: _Match | None = None,
@@ -121,6 +134,24 @@ def sparse_nnls(
     time_limit: float | None = None,
     progress: _Observer | None = None,
 ) -> Fit: ...
+def pareto_front(
+    A: ArrayLike | Dataset,
+    b: _Matrix,
+    max_k: SupportsIndex | None = None,
+    *,
+    method: _Search | None = None,
+    sum: _Sum | None = None,
+    shade: bool = False,
+    groups: Iterable[Hashable] | None = None,
+    always: _Atom | Iterable[_Atom] | None = None,
+    node_limit: SupportsIndex | None = None,
+    weights: _Matrix | None = None,
+    missing: _Missing | None = None,
+    match: _Match | None = None,
+    threads: SupportsIndex | None = None,
+    time_limit: float | None = None,
+    progress: _Observer | None = None,
+) -> Front: ...
 def extract(
     X: _Matrix,
     rank: SupportsIndex,
@@ -140,8 +171,13 @@ def unmix(
     p: SupportsIndex | None = None,
     aggregate: _Aggregate | None = None,
     k: SupportsIndex | None = None,
+    nonzeros: SupportsIndex | None = None,
+    mean_k: float | None = None,
     sum: _Sum | None = None,
     shade: bool = False,
+    groups: Iterable[Hashable] | None = None,
+    always: _Atom | Iterable[_Atom] | None = None,
+    node_limit: SupportsIndex | None = None,
     threads: SupportsIndex | None = None,
     time_limit: float | None = None,
     progress: _Observer | None = None,

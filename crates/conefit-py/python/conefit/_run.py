@@ -19,9 +19,13 @@ class Progress:
         The finished units of this stage, and all of them.
     elapsed : float
         Seconds since the run began.
+    gap : float or None
+        During a long sparse search, the share of its best residual norm that is not yet proved
+        necessary.
     """
 
     stage: str
     done: int
     total: int
     elapsed: float
+    gap: float | None = None

@@ -29,19 +29,22 @@ pub(crate) struct Keywords<'a> {
 impl Keywords<'_> {
     pub(crate) fn settings(self) -> PyResult<Settings> {
         let usual = Settings::default();
-        let sum = match (choice("sum", self.sum, SUMS)?, self.shade) {
-            (sum, false) => sum.unwrap_or(usual.sum),
-            (None | Some(Sum::One), true) => Sum::OneWithShade,
-            (Some(_), true) => return Err(invalid("shade=True applies only to sum=\"eq\"")),
-        };
         Ok(Settings {
-            sum,
+            sum: parse_sum(self.sum, self.shade)?,
             lower: self.lower.map_or(usual.lower, Bound::from),
             upper: self.upper.map_or(usual.upper, Bound::from),
             l1: self.l1.unwrap_or(usual.l1),
             l2: self.l2.unwrap_or(usual.l2),
             method: choice("method", self.method, METHODS)?.unwrap_or(usual.method),
         })
+    }
+}
+
+pub(crate) fn parse_sum(sum: Option<&str>, shade: bool) -> PyResult<Sum> {
+    match (choice("sum", sum, SUMS)?, shade) {
+        (sum, false) => Ok(sum.unwrap_or_default()),
+        (None | Some(Sum::One), true) => Ok(Sum::OneWithShade),
+        (Some(_), true) => Err(invalid("shade=True applies only to sum=\"eq\"")),
     }
 }
 

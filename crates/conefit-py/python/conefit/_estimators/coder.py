@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -23,7 +24,11 @@ class NNLSCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         One atom per row. If None, the samples given to `fit` are the atoms.
     k : int, default=None
         The most nonzero coefficients in a sample, as in `conefit.sparse_nnls`. It needs dense
-        atoms, and excludes the constraints, the penalties and `maxiter`.
+        atoms, and excludes the bounds, the penalties and `maxiter`. So does `groups`.
+    groups, always, node_limit
+        As in `conefit.sparse_nnls`, with atoms given by position.
+    method : str, default=None
+        One of `conefit.sparse_nnls` if there is `k` or `groups`, and otherwise of `conefit.nnls`.
     sum, shade, lower, upper, l1, l2, maxiter, missing, threads, time_limit
         As in `conefit.nnls`.
 
@@ -47,6 +52,10 @@ class NNLSCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         dictionary: ArrayLike | None = None,
         *,
         k: int | None = None,
+        groups: Sequence[Hashable] | None = None,
+        always: int | Sequence[int] | None = None,
+        node_limit: int | None = None,
+        method: str | None = None,
         sum: Literal["eq", "le"] | None = None,
         shade: bool = False,
         lower: ArrayLike | None = None,
@@ -60,6 +69,10 @@ class NNLSCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     ) -> None:
         self.dictionary = dictionary
         self.k = k
+        self.groups = groups
+        self.always = always
+        self.node_limit = node_limit
+        self.method = method
         self.sum = sum
         self.shade = shade
         self.lower = lower
@@ -137,10 +150,13 @@ class NNLSCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = self.k is None or self.dictionary is not None
+        tags.input_tags.sparse = not self._is_sparse() or self.dictionary is not None
         tags.input_tags.allow_nan = self.missing == "omit" and self.dictionary is not None
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+    def _is_sparse(self) -> bool:
+        return self.k is not None or self.groups is not None
 
     def _samples(self, X: ArrayLike, reset: bool) -> Any:
         finite = "allow-nan" if self.missing == "omit" else True
@@ -153,10 +169,13 @@ class NNLSCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             values = {name: getattr(self, name) for name in names}
             return {name: it for name, it in values.items() if it is not None and it is not False}
 
-        shared = given("missing", "threads", "time_limit")
-        plain = given("sum", "shade", "lower", "upper", "l1", "l2", "maxiter")
-        if self.k is None:
-            return nnls(atoms.T, samples.T, **plain, **shared).x.T
-        if plain:
-            raise ValueError(f"k cannot be combined with {' or '.join(plain)}")
-        return sparse_nnls(atoms.T, samples.T, self.k, **shared).x.T
+        shared = given("method", "sum", "shade", "missing", "threads", "time_limit")
+        plain = given("lower", "upper", "l1", "l2", "maxiter")
+        sparse = given("k", "groups", "always", "node_limit")
+        if plain and sparse:
+            raise ValueError(f"{' and '.join(sparse)} cannot be combined with {' or '.join(plain)}")
+        if self._is_sparse():
+            return sparse_nnls(atoms.T, samples.T, **sparse, **shared).x.T
+        if sparse:
+            raise ValueError(f"{' and '.join(sparse)} cannot be used without k or groups")
+        return nnls(atoms.T, samples.T, **plain, **shared).x.T

@@ -40,7 +40,7 @@ class Dataset:
     band_widths : ndarray or None
         Each band's full width at half maximum, in that unit.
     bad_bands : list of int
-        The features that are marked bad or hold opacity. `nnls` and `sparse_nnls` leave them out.
+        The features that are marked bad or hold opacity. Fits with a dictionary leave them out.
     no_data : float or None
         The stored value that marks a missing entry.
     transform : tuple of 6 floats, or None

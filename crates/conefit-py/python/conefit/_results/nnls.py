@@ -24,7 +24,8 @@ class Fit:
     residual_norm : float, or ndarray of shape (n,) or (height, width)
         Each sample's ``|A x - b|``, weighted if the data is, and without penalties.
     status : str
-        The worst sample's: "optimal", "iteration_limit", "time_limit" or "cancelled".
+        The worst sample's: "optimal", "heuristic", "iteration_limit", "node_limit", "time_limit"
+        or "cancelled".
     method : str
         The method that the solve began with.
     relative_error : float
@@ -35,6 +36,11 @@ class Fit:
         The number of entries of the data that were missing.
     empty_columns : int
         The number of samples with no entry to fit, whose coefficients are NaN.
+    lower_bound : like `residual_norm`, or None
+        From a sparse solver, the least that each sample's residual norm could be. Under a budget
+        for all samples, that is with the number of nonzeros that the sample was given.
+    nodes : like `residual_norm` but of integers, or None
+        From a sparse solver, the subproblems that each sample took.
     atoms : list of int, or None
         If `A` or `b` came from `read`, the column of `A` behind each row of `x`.
     notes : list of str
@@ -50,15 +56,15 @@ class Fit:
     missing: int
     empty_columns: int
     _codes: int | NDArray[np.uint8] = field(repr=False)
+    lower_bound: Any = field(default=None, repr=False)
+    nodes: Any = field(default=None, repr=False)
     atoms: list[int] | None = field(default=None, repr=False)
     notes: list[str] = field(default_factory=list, repr=False)
 
     @property
     def column_status(self) -> Any:
         """Each sample's status as a string, in the shape of `residual_norm`."""
-        import numpy as np
-
-        return np.array(STATUSES)[self._codes]
+        return status_names(self._codes)
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.x, self.residual_norm))
@@ -68,3 +74,10 @@ class Fit:
 
     def __getitem__(self, index: int | slice) -> Any:
         return (self.x, self.residual_norm)[index]
+
+
+def status_names(codes: int | NDArray[np.uint8]) -> Any:
+    """The strings that the extension's status codes stand for."""
+    import numpy as np
+
+    return np.array(STATUSES)[codes]
