@@ -48,6 +48,9 @@ pub enum Error {
     #[error("no b has the products (and norm) given in column {col}, with this Gram matrix")]
     Inconsistent { col: usize },
 
+    #[error("the preparation was cancelled")]
+    Cancelled,
+
     #[error("no coefficients satisfy the constraints: {reason}")]
     Infeasible { reason: String },
 

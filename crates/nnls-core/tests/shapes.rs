@@ -127,6 +127,46 @@ fn large_dense_dictionaries_are_solved_whether_or_not_iteration_suits_them() {
 }
 
 #[test]
+fn a_limit_keeps_the_best_point_when_one_method_hands_over_to_another() {
+    let a = blur(810, 6.0).to_dense();
+    let b = mixture(&mut rng(4), &a, 1.0, 0.01);
+    let error = |limit| {
+        solve(
+            a.as_ref(),
+            &b,
+            &Settings::default(),
+            &Budget { max_iterations: Some(limit), ..Budget::default() },
+        )
+        .unwrap()
+        .summary
+        .relative_error
+    };
+    let errors = [1, 2, 3, 5, 20, 100].map(error);
+    assert!(errors.is_sorted_by(|more, less| more >= less) && errors[5] < 0.01, "{errors:?}");
+}
+
+#[test]
+fn nearly_opposite_atoms_in_a_large_dictionary_are_used() {
+    let rng = &mut rng(5);
+    let (mut a, hidden) =
+        (scattered(rng, (900, 600), 20, -1.0).to_dense(), uniform(rng, 900, 1, -1.0));
+    let b = &hidden + uniform(rng, 900, 1, -1.0);
+    for gap in [1e-6, 1e-8, 1e-13] {
+        (0..900).for_each(|i| a[(i, 1)] = gap * hidden[(i, 0)] - a[(i, 0)]);
+        let (settings, budget) = (&Settings::default(), &Budget::default());
+        let fit = Dictionary::<f64>::from_columns(compress(&a).as_ref(), settings)
+            .unwrap()
+            .solve(&b, budget)
+            .unwrap();
+        let known = solve(a.as_ref(), &b, settings, budget).unwrap().residual_norm[0];
+        assert!(
+            known < 0.65 * b.norm_l2() && (fit.residual_norm[0] / known - 1.0).abs() < 1e-16 / gap,
+            "{gap:e}"
+        );
+    }
+}
+
+#[test]
 fn a_million_nonzeros_are_solved_and_a_limit_leaves_a_feasible_point() {
     let rng = &mut rng(3);
     let (a, mut b) = (scattered(rng, (100_000, 20_000), 50, 0.0), uniform(rng, 100_000, 1, -0.8));
@@ -215,7 +255,7 @@ fn what_is_no_gram_matrix_is_refused() {
         Err(Error::Inconsistent { col: 1 })
     );
     assert_eq!(
-        twins.solve(mat![[1.0], [1.0]], Some(&[0.1]), budget),
+        twins.solve(mat![[1.0], [1.0]], Some(&[0.9]), budget),
         Err(Error::Inconsistent { col: 0 })
     );
     assert_eq!(

@@ -96,6 +96,18 @@ fn a_time_limit_gives_every_column_an_answer_and_a_gap() {
 }
 
 #[test]
+fn a_budget_that_is_stopped_at_once_leaves_true_bounds() {
+    let case = hard(20, 16, 6, Method::Arborescent);
+    let budget = Budget { time_limit: Some(Duration::ZERO), ..Budget::default() };
+    let fit =
+        solve(case.a.as_ref(), &case.b, &case.with(Sparsity::Mean { k: 3.0 }), &budget).unwrap();
+    for j in 0..6 {
+        let best = case.solve(PerColumn { k: case.check_honest(&fit, j) }).residual_norm[j];
+        assert!(fit.lower_bound[j] < best && best <= fit.residual_norm[j] * (1.0 + 1e-12));
+    }
+}
+
+#[test]
 fn progress_shows_the_gap_and_can_cancel() {
     let case = hard(60, 80, 1, Method::Exact);
     let observer = |progress: Progress| {

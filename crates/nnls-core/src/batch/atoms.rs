@@ -194,6 +194,18 @@ impl Atoms {
         self.matrix.sparse.as_deref().map(|matrix| matrix.as_ref())
     }
 
+    /// Whether the exact methods can have the dictionary, if need be by [`to_dense`](Self::to_dense).
+    pub(crate) fn fits_densely(&self) -> bool {
+        self.matrix.sparse.is_none() || self.matrix.fits_densely()
+    }
+
+    pub(crate) fn to_dense(&self) -> Self {
+        Self {
+            matrix: Matrix { panel: Panel::from_tile(self.matrix.as_tile()), sparse: None },
+            ..self.clone()
+        }
+    }
+
     /// `A x`, for an `x` with few nonzeros.
     pub(super) fn times(&self, x: &[f64]) -> Vec<f64> {
         let (mut fit, mut entries) = (vec![0.0; self.shape().0], vec![0.0; self.shape().0]);

@@ -115,6 +115,14 @@ impl<M: Solver> Sorter<M> {
             for (column, col) in range.enumerate() {
                 let roots = &mut self.roots.col_mut(column)[..rows];
                 tile.copy_column(column, roots);
+                if job.samples.omit_missing && weights.shape().1 == job.samples.values.shape().1 {
+                    // A weight derived from a missing entry is itself missing.
+                    let gaps = roots
+                        .iter_mut()
+                        .zip(self.values.col(column))
+                        .filter(|entry| entry.0.is_nan() && entry.1.is_nan());
+                    gaps.for_each(|(weight, _)| *weight = 0.0);
+                }
                 if let Some(row) =
                     roots.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight))
                 {

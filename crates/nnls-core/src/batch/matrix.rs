@@ -10,7 +10,7 @@ use crate::sparse::{self, Sparse};
 use crate::{Columns, Error, Tile, unit_scale};
 
 /// A sparse dictionary is made dense, for the exact methods, if its shorter side and its number of
-/// entries are within these.
+/// entries are within these; or later, if iteration fails, by its entries alone.
 const MADE_DENSE: (usize, usize) = (512, 1 << 25);
 
 #[derive(Clone, Debug)]
@@ -53,6 +53,10 @@ impl Matrix {
         self.sparse
             .as_deref()
             .map_or(self.panel.as_tile(), |matrix| Tile(Stored::Sparse(matrix.as_ref())))
+    }
+
+    pub fn fits_densely(&self) -> bool {
+        self.shape().0.saturating_mul(self.shape().1) <= MADE_DENSE.1
     }
 
     /// Multiplies one atom by `2^power`, and then entry by entry by `roots`.

@@ -90,6 +90,11 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
+    /// The same columns with other products.
+    pub(crate) fn with_products<'b>(&'b mut self, products: &'b Correlations) -> Batch<'b> {
+        Batch { products, solution: self.solution, ..*self }
+    }
+
     /// Where a column of the batch lies in the whole matrix.
     #[inline(always)]
     pub fn index(&self, column: usize) -> usize {
@@ -424,7 +429,7 @@ impl<M: Solver> Engine<M> {
             {
                 let place = part.places.map_or(column, |places| places[column]);
                 let value = start[(row, place)];
-                if !value.is_finite() {
+                if value.is_infinite() {
                     let col = job.columns.start + place;
                     return Err(Error::NotFinite { input: Input::WarmStart, row, col, value });
                 }

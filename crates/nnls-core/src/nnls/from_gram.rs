@@ -9,7 +9,7 @@ use faer::{Accum, Mat, MatMut, Par};
 use super::Dictionary;
 use crate::kernel::Panel;
 use crate::pass::{self, Tiling};
-use crate::{AsSamples, Budget, Columns, Error, Fit, Input, Real, Settings, Tile, Watch};
+use crate::{AsSamples, Budget, Columns, Error, Fit, Input, Observer, Real, Settings, Tile, Watch};
 
 /// A dictionary that is known by its Gram matrix `G = AᵀA`.
 ///
@@ -41,6 +41,19 @@ impl<T: Real> GramDictionary<T> {
     /// # Errors
     /// If it is not square, finite, symmetric and positive semidefinite, and for bad `settings`.
     pub fn new(gram: impl Columns, settings: &Settings) -> Result<Self, Error> {
+        Self::observed(gram, settings, None)
+    }
+
+    /// As [`new`](Self::new), with an observer that can cancel the factorization.
+    ///
+    /// # Errors
+    /// As [`new`](Self::new), and [`Error::Cancelled`].
+    pub fn observed(
+        gram: impl Columns,
+        settings: &Settings,
+        observer: Option<Observer<'_>>,
+    ) -> Result<Self, Error> {
+        let watch = Watch::start(&Budget { observer, ..Budget::default() });
         let (rows, count) = gram.shape();
         if rows != count {
             return Err(Error::Shape {
@@ -55,8 +68,7 @@ impl<T: Real> GramDictionary<T> {
         gram.as_tile().check_finite(Input::Gram, 0)?;
         let floor = (4 + count / 4) as f64 * 0.5_f64.powi(T::DIGITS as i32 - 1);
         let norms = to_unit_diagonal(&mut gram, floor.sqrt())?;
-        let (factor, order) = plain_cholesky(&gram, floor.sqrt())
-            .map_or_else(|| pivoted_cholesky(&gram, floor), Ok)?;
+        let (factor, order) = pivoted_cholesky(gram, floor, &watch)?;
         // One more row holds the part of each column that lies outside the range.
         let mut atoms = Mat::zeros(factor.ncols() + 1, count);
         for (row, &atom) in order.iter().enumerate() {
@@ -129,53 +141,62 @@ fn indefinite(atom: usize) -> Error {
     Error::NotGram { reason: format!("it is not positive semidefinite at atom {atom}") }
 }
 
-/// The blocked factorization, which is many times faster, if all its pivots are above `least`.
-fn plain_cholesky(gram: &Panel, least: f64) -> Option<(Mat<f64>, Vec<usize>)> {
-    let count = gram.ncols();
-    let mut factor = gram.as_ref().to_owned();
-    super::pivoting::cholesky(factor.as_mut())?;
-    (0..count).for_each(|col| factor.col_as_slice_mut(col)[..col].fill(0.0));
-    (0..count).all(|k| factor[(k, k)].powi(2) > least).then(|| (factor, Vec::from_iter(0..count)))
-}
-
 /// Takes the largest remaining pivot until all are below `floor`. Rows come in the order returned.
-fn pivoted_cholesky(gram: &Panel, floor: f64) -> Result<(Mat<f64>, Vec<usize>), Error> {
-    let count = gram.ncols();
-    let (mut factor, mut order) = (Mat::<f64>::zeros(count, count), Vec::from_iter(0..count));
-    let mut left = Vec::from_iter((0..count).map(|atom| gram.col(atom)[atom]));
-    let mut rank = 0;
-    while let Some(best) = (rank..count)
-        .filter(|&row| left[row] > floor)
-        .max_by(|&a, &b| left[a].total_cmp(&left[b]).then(b.cmp(&a)))
-    {
-        order.swap(rank, best);
-        left.swap(rank, best);
-        faer::perm::swap_rows_idx(factor.as_mut().subcols_mut(0, rank), rank, best);
-        let (done, rest) = factor.as_mut().subrows_mut(rank, count - rank).split_at_col_mut(rank);
-        let (done, mut column, root) = (done.as_ref(), rest.subcols_mut(0, 1), left[rank].sqrt());
-        (rank..count)
-            .for_each(|row| column[(row - rank, 0)] = gram.col(order[rank])[order[row]] / root);
-        matmul(
-            column.as_mut(),
-            Accum::Add,
-            done,
-            done.subrows(0, 1).transpose(),
-            -root.recip(),
-            Par::Seq,
-        );
-        column[(0, 0)] = root;
-        (rank..count).for_each(|row| left[row] -= column[(row - rank, 0)].powi(2));
-        rank += 1;
+fn pivoted_cholesky(
+    mut rest: Panel,
+    floor: f64,
+    watch: &Watch<'_>,
+) -> Result<(Mat<f64>, Vec<usize>), Error> {
+    /// Pivots between two updates of the remaining matrix.
+    const BLOCK: usize = 64;
+    let count = rest.ncols();
+    let (mut factor, mut order) = (Mat::<f64>::zeros(count, count), Vec::new());
+    let mut left = Vec::from_iter((0..count).map(|atom| rest.col(atom)[atom]));
+    let mut open = Vec::from_iter(0..count);
+    watch.begin("factoring", count);
+    loop {
+        let first = order.len();
+        while order.len() < first + BLOCK
+            && let Some(best) = (0..open.len())
+                .filter(|&at| left[open[at]] > floor)
+                .reduce(|a, b| if left[open[b]] > left[open[a]] { b } else { a })
+        {
+            let (atom, (done, next)) =
+                (open.remove(best), factor.as_mut().split_at_col_mut(order.len()));
+            let (done, mut column, root) =
+                (done.as_ref().get(.., first..), next.subcols_mut(0, 1), left[atom].sqrt());
+            (0..count).for_each(|row| column[(row, 0)] = rest.col(atom)[row] / root);
+            matmul(
+                column.as_mut(),
+                Accum::Add,
+                done,
+                done.subrows(atom, 1).transpose(),
+                -root.recip(),
+                Par::Seq,
+            );
+            order.iter().for_each(|&earlier| column[(earlier, 0)] = 0.0);
+            column[(atom, 0)] = root;
+            (0..count).for_each(|row| left[row] -= column[(row, 0)].powi(2));
+            order.push(atom);
+        }
+        if order.len() == first {
+            break;
+        }
+        let block = factor.get(.., first..order.len());
+        matmul(rest.as_mut(), Accum::Add, block, block.transpose(), -1.0, Par::Seq);
+        watch.advance(block.ncols());
+        watch.poll().map_or(Ok(()), |_| Err(Error::Cancelled))?;
     }
     // What is left must be rounding error, off the diagonal too.
-    let dependent = factor.submatrix(rank, 0, count - rank, rank);
-    let mut rest =
-        Mat::from_fn(count - rank, count - rank, |i, j| gram.col(order[rank + j])[order[rank + i]]);
-    matmul(rest.as_mut(), Accum::Add, dependent, dependent.transpose(), -1.0, Par::Seq);
-    match rest.col_iter().position(|column| column.norm_max() > floor.sqrt()) {
-        Some(column) => Err(indefinite(order[rank + column])),
-        None => Ok((factor.subcols(0, rank).to_owned(), order)),
+    if let Some(&atom) = open
+        .iter()
+        .find(|&&atom| open.iter().any(|&other| rest.col(atom)[other].abs() > floor.sqrt()))
+    {
+        return Err(indefinite(atom));
     }
+    let rank = order.len();
+    order.extend(open);
+    Ok((Mat::from_fn(count, rank, |row, col| factor[(order[row], col)]), order))
 }
 
 /// The columns that stand in for `B`.
@@ -216,6 +237,9 @@ impl<T> Reduced<'_, T> {
     fn check(&self, columns: Range<usize>, scratch: &mut Vec<f64>) -> Result<(), Error> {
         self.products.tile(columns.clone(), scratch).check_finite(Input::Data, columns.start)?;
         let (rank, slack) = (self.gram.factor.ncols(), 30.0 * self.gram.blur);
+        // The weakest pivot leaves the coordinates this uncertain.
+        let weakest = rank.checked_sub(1).map_or(1.0, |last| self.gram.factor[(last, last)]);
+        let stretch = (1.0 + 1e-5 + (slack / weakest).powi(2)).min(2.0);
         if rank == self.gram.order.len() && self.norms.is_none() {
             return Ok(());
         }
@@ -223,8 +247,7 @@ impl<T> Reduced<'_, T> {
         {
             let (inside, unexplained) = reduced.split_at_row(rank);
             let norm = self.norms.map_or(inside.norm_l2(), |norms| norms[col]);
-            // The weakest pivots leave the coordinates uncertain, so only gross faults are caught.
-            let fits = inside.norm_l2() <= 2.0 * norm && unexplained.norm_max() <= slack * norm;
+            let fits = inside.norm_l2() <= stretch * norm && unexplained.norm_max() <= slack * norm;
             if !(fits && norm.is_finite() && unexplained.is_all_finite()) {
                 return Err(Error::Inconsistent { col });
             }

@@ -17,7 +17,7 @@ pub use self::from_gram::GramDictionary;
 use self::lanes::Lanes;
 use self::large::Large;
 use crate::batch::{self, Atoms, Batch, Solver, TRUSTED_SHARE};
-use crate::kernel::Panel;
+use crate::kernel::{Correlations, Panel};
 use crate::{
     AsSamples, Budget, Columns, Error, Fit, Method, Output, Real, Samples, Settings, Summary, Watch,
 };
@@ -117,6 +117,8 @@ struct Nnls {
     /// `None` inside if the atoms are too nearly dependent.
     lanes: OnceLock<Option<Lanes>>,
     large: Large,
+    /// A sparse dictionary made dense, for the columns that iteration could not settle.
+    dense: OnceLock<Box<Self>>,
 }
 
 #[derive(Default)]
@@ -132,7 +134,13 @@ struct Workspace {
 
 impl Nnls {
     fn new(atoms: Atoms) -> Self {
-        Self { atoms, gram: OnceLock::new(), lanes: OnceLock::new(), large: Large::default() }
+        Self {
+            atoms,
+            gram: OnceLock::new(),
+            lanes: OnceLock::new(),
+            large: Large::default(),
+            dense: OnceLock::new(),
+        }
     }
 
     /// The Gram matrix, if it pays for this many columns. Without it each step reads all atoms.
@@ -151,6 +159,47 @@ impl Nnls {
             self.gram.get_or_init(|| built);
         }
         self.gram.get().filter(|_| wanted)
+    }
+
+    /// The QR steps to try on each of a few columns first, in case they need no Gram matrix. They
+    /// cost about half as much as it does.
+    fn trial(&self, columns: usize) -> Option<usize> {
+        let steps = self.atoms.len() / 24 / columns.max(1);
+        (steps >= 4 && self.atoms.settings().method == Method::Auto).then_some(steps)
+    }
+
+    /// Solves the open columns by the active set: on the Gram matrix if that pays, and then by QR.
+    fn finish(&self, batch: &mut Batch<'_>, workspace: &mut Workspace) {
+        if let Some(gram) =
+            (!workspace.open.is_empty()).then(|| self.gram(batch.sharing, batch.watch)).flatten()
+        {
+            let Workspace { active_set, open, near, .. } = workspace;
+            active_set.solve(Form::Gram(gram), &self.atoms, batch, open, near);
+            batch.warm = true;
+        }
+        if !workspace.near.is_empty() {
+            self.certify(batch, workspace);
+        }
+        let Workspace { active_set, open, near, .. } = workspace;
+        open.sort_unstable();
+        active_set.solve(Form::Qr, &self.atoms, batch, open, near);
+    }
+
+    fn solve_large(&self, batch: &mut Batch<'_>, workspace: &mut Workspace) {
+        let handovers = self.large.solve(&self.atoms, batch);
+        workspace.open.extend(handovers.iter().map(|handover| handover.column));
+        batch.warm = true;
+        if self.atoms.sparse().is_some() && !handovers.is_empty() {
+            let (dense, mut products) = (
+                self.dense.get_or_init(|| Box::new(Self::new(self.atoms.to_dense()))),
+                Correlations::default(),
+            );
+            products.compute(dense.atoms.panel(), batch.tile);
+            dense.finish(&mut batch.with_products(&products), workspace);
+        } else {
+            self.finish(batch, workspace);
+        }
+        handovers.into_iter().for_each(|handover| handover.reclaim(&self.atoms, batch));
     }
 
     fn lanes(&self, gram: &Panel, columns: usize) -> Option<&Lanes> {
@@ -201,51 +250,37 @@ impl Solver for Nnls {
     }
 
     fn prepare(&self, columns: usize, watch: &Watch<'_>) {
-        if !Large::is_fastest(&self.atoms, columns) {
+        if !Large::is_fastest(&self.atoms, columns) && self.trial(columns).is_none() {
             self.gram(columns, watch);
         }
     }
 
     fn solve(&self, mut batch: Batch<'_>, workspace: &mut Workspace) -> &'static str {
         let columns = batch.tile.shape().1;
-        let is_large = Large::is_fastest(&self.atoms, batch.sharing);
         workspace.open.clear();
-        if is_large {
-            self.large.solve(&self.atoms, &mut batch, &mut workspace.open);
-            if workspace.open.is_empty() {
-                return "projected_newton";
-            }
+        if Large::is_fastest(&self.atoms, batch.sharing) {
+            self.solve_large(&mut batch, workspace);
+            return "projected_newton";
         }
-        let gram = self.gram(batch.sharing, batch.watch);
-        let mut method = "qr_active_set";
-        if is_large {
-            (method, batch.warm) = ("projected_newton", true);
-        } else if let Some(lanes) = gram.and_then(|gram| self.lanes(gram, columns)) {
-            let Workspace { lanes: scratch, open, near, .. } = workspace;
-            lanes.solve(&self.atoms, &mut batch, scratch, open, near);
-            (method, batch.warm) = ("block_pivoting", true);
-        } else {
-            workspace.open.extend(0..columns);
-            if let Some(gram) = gram {
-                method = "gram_active_set";
-                if self.atoms.settings().method == Method::BlockPivoting {
-                    pivoting::guess_supports(gram, &mut batch);
-                    (method, batch.warm) = ("block_pivoting", true);
-                }
-            }
-        }
-        if let Some(gram) = gram {
-            let Workspace { active_set, open, near, .. } = workspace;
-            active_set.solve(Form::Gram(gram), &self.atoms, &mut batch, open, near);
-            self.certify(&mut batch, workspace);
+        let Workspace { lanes: scratch, active_set, open, near, .. } = workspace;
+        open.extend(0..columns);
+        if let Some(steps) = self.trial(batch.sharing) {
+            active_set.solve(Form::Trial(steps), &self.atoms, &mut batch, open, near);
             batch.warm = true;
         }
-        if !workspace.open.is_empty() {
-            let Workspace { active_set, open, near, .. } = workspace;
-            open.sort_unstable();
-            active_set.solve(Form::Qr, &self.atoms, &mut batch, open, near);
-            batch.solution.measure(&self.atoms, batch.tile, open);
+        let gram = (!open.is_empty()).then(|| self.gram(batch.sharing, batch.watch)).flatten();
+        let mut method = if gram.is_some() { "gram_active_set" } else { "qr_active_set" };
+        if let Some(lanes) = gram.and_then(|gram| self.lanes(gram, columns)) {
+            open.clear();
+            lanes.solve(&self.atoms, &mut batch, scratch, open, near);
+            (method, batch.warm) = ("block_pivoting", true);
+        } else if let Some(gram) =
+            gram.filter(|_| self.atoms.settings().method == Method::BlockPivoting)
+        {
+            pivoting::guess_supports(gram, &mut batch);
+            (method, batch.warm) = ("block_pivoting", true);
         }
+        self.finish(&mut batch, workspace);
         method
     }
 }

@@ -46,7 +46,7 @@ pub(super) fn guess_supports(gram: &Panel, batch: &mut Batch<'_>) {
 }
 
 /// Replaces a lower triangle by its Cholesky factor; `None` if it is not positive definite.
-pub(super) fn cholesky(matrix: MatMut<'_, f64>) -> Option<()> {
+fn cholesky(matrix: MatMut<'_, f64>) -> Option<()> {
     let (regularization, parameters) = Default::default();
     let mut memory = MemBuffer::new(llt::factor::cholesky_in_place_scratch::<f64>(
         matrix.nrows(),

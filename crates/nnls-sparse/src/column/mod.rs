@@ -320,7 +320,11 @@ impl Solver for Columnwise<'_> {
                     let (known, level) = (pass::lock(&fronts[index]), usize::from(levels[index]));
                     if let Some(best) = known.best.as_ref().filter(|_| !is_bare) {
                         tools.best.clone_from(best);
-                        (level, (known.nodes, known.status))
+                        // A front that was only guessed has not been told of the stop.
+                        let stopped = watch
+                            .poll()
+                            .filter(|_| self.method.is_exact() && !best.is_closed(level));
+                        (level, (known.nodes, known.status.max(stopped.unwrap_or_default())))
                     } else {
                         (level, self.find(&problem, (tools, tree), (level, level), true, watch))
                     }

@@ -20,6 +20,8 @@ use crate::kernel::{Isa, Kernel, Panel, dispatch};
 pub(super) enum Form<'a> {
     Gram(&'a Panel),
     Qr,
+    /// The QR form, for no more than this many steps.
+    Trial(usize),
 }
 
 /// A column solved from the Gram matrix, with what is needed to judge it.
@@ -43,7 +45,8 @@ impl Workspace {
     /// Solves the `open` columns, starting from their nonzeros if the batch is warm.
     ///
     /// The Gram form leaves in `open` the columns that are too ill-conditioned for it, and sets
-    /// the others' errors or adds them to `near`. The QR form solves all and sets no errors.
+    /// the others' errors or adds them to `near`. The QR form solves all, a trial leaves the
+    /// unfinished ones, and both measure those that they solve.
     pub fn solve(
         &mut self,
         form: Form<'_>,
@@ -57,7 +60,10 @@ impl Workspace {
             Form::Gram(gram) => {
                 dispatch(ByGram { workspace: self, gram, atoms, batch, open, near })
             }
-            Form::Qr => dispatch(ByQr { workspace: self, atoms, batch, open }),
+            Form::Qr => dispatch(ByQr { workspace: self, atoms, batch, open, trial: None }),
+            Form::Trial(steps) => {
+                dispatch(ByQr { workspace: self, atoms, batch, open, trial: Some(steps) })
+            }
         }
     }
 }
@@ -165,7 +171,8 @@ struct ByQr<'a, 'b> {
     workspace: &'a mut Workspace,
     atoms: &'a Atoms,
     batch: &'a mut Batch<'b>,
-    open: &'a [usize],
+    open: &'a mut Vec<usize>,
+    trial: Option<usize>,
 }
 
 impl Kernel for ByQr<'_, '_> {
@@ -173,20 +180,26 @@ impl Kernel for ByQr<'_, '_> {
 
     #[inline(always)]
     fn run<S: Isa>(self, isa: S) {
-        let Self { workspace, atoms, batch, open } = self;
+        let Self { workspace, atoms, batch, open, trial } = self;
         let system = QrSystem::new(isa, atoms, batch.limits, &mut workspace.qr);
         let mut search =
             Search::new(isa, system, atoms, batch.limits, batch.watch, &mut workspace.search);
-        let patience = 1000 + 100 * atoms.len();
-        for &column in open {
+        let (patience, mut solved) = (trial.unwrap_or(1000 + 100 * atoms.len()), Vec::new());
+        for column in std::mem::take(open) {
             search.system.load(batch.tile, column);
             batch.solution.status[column] =
                 match search.solve(&mut batch.solution.x, column, batch.warm, patience) {
                     // Corrections that do not shrink are the rounding error of the residual itself.
                     Ending::Optimal | Ending::Unsettled => Status::Optimal,
                     Ending::Stopped(status) => status,
+                    _ if trial.is_some() => {
+                        open.push(column);
+                        continue;
+                    }
                     Ending::Untrusted | Ending::OutOfPatience => Status::IterationLimit,
                 };
+            solved.push(column);
         }
+        batch.solution.measure(atoms, batch.tile, &solved);
     }
 }

@@ -64,6 +64,11 @@ impl Pattern {
         .ok()?;
         (symbolic.len_val() <= MOST_ENTRIES).then_some(Self { gram, symbolic })
     }
+
+    /// Whether so much of the factor is filled in that sparsity gains little.
+    pub fn is_crowded(&self) -> bool {
+        self.symbolic.len_val() > self.gram.ncols().pow(2) / 10
+    }
 }
 
 pub(super) struct Factor<'a> {

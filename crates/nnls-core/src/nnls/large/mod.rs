@@ -1,8 +1,8 @@
 //! One large problem, dense or sparse, through products with the dictionary alone.
 //!
 //! Projected Newton steps by conjugate gradients find the support and then solve on it to rounding
-//! error. Where that stalls, a dense problem goes to the active set. A sparse one takes an
-//! interior-point path to its support and a sparse Cholesky factor as preconditioner, if that fits.
+//! error. Where that stalls, a dictionary with a sparse Cholesky factor takes an interior-point path
+//! to its support, and that factor as preconditioner. What is still in doubt goes to the active set.
 
 mod cholesky;
 mod interior;
@@ -16,7 +16,7 @@ use self::cholesky::{Factor, Pattern};
 use self::newton::{Ending, Newton};
 use self::operator::Operator;
 use self::region::Region;
-use super::is_far;
+use super::{is_far, penalty};
 use crate::batch::{Atoms, Batch};
 use crate::sparse::{self, Sparse};
 use crate::{Method, Status, Sum};
@@ -36,6 +36,27 @@ pub(super) struct Large {
     pattern: OnceLock<Option<Pattern>>,
 }
 
+/// Where iteration left a column that the active set takes over.
+pub(super) struct Handover {
+    pub column: usize,
+    x: Vec<f64>,
+    /// The squared residual, and twice the objective.
+    errors: (f64, f64),
+}
+
+impl Handover {
+    /// Goes back to this point if the active set was stopped at a worse one.
+    pub fn reclaim(self, atoms: &Atoms, batch: &mut Batch<'_>) {
+        let Self { column, x, errors: (error, objective) } = self;
+        if batch.solution.status[column].is_early()
+            && objective < batch.solution.error[column] + penalty(atoms, batch, column)
+        {
+            x.iter().enumerate().for_each(|(atom, &x)| batch.solution.x.col_mut(atom)[column] = x);
+            batch.solution.error[column] = error;
+        }
+    }
+}
+
 impl Large {
     /// Whether some dozens of products per column cost less than the Gram matrix and its updates.
     pub fn is_fastest(atoms: &Atoms, columns: usize) -> bool {
@@ -46,8 +67,9 @@ impl Large {
                 && count >= 400 * (columns + 1)
     }
 
-    /// Solves the batch, and leaves in `open` the columns that a dense method should take over.
-    pub fn solve(&self, atoms: &Atoms, batch: &mut Batch<'_>, open: &mut Vec<usize>) {
+    /// Solves the batch, except for the columns that the active set should take over.
+    pub fn solve(&self, atoms: &Atoms, batch: &mut Batch<'_>) -> Vec<Handover> {
+        let mut handovers = Vec::new();
         let transpose = self.transpose.get_or_init(|| sparse::copy(atoms.sparse()?, true).ok());
         let operator =
             Operator { atoms, transpose: transpose.as_ref(), watch: batch.watch, rough: None };
@@ -70,34 +92,39 @@ impl Large {
                     ending = self.finish(&mut newton, on_sum);
                 }
             }
-            let is_final = ending == Ending::Stationary
-                || atoms.sparse().is_some()
-                || matches!(ending, Ending::Stopped(_));
-            for atom in 0..atoms.len() {
-                batch.solution.x.col_mut(atom)[column] =
-                    if is_final { newton.x[atom] } else { 0.0 };
-            }
+            newton
+                .x
+                .iter()
+                .enumerate()
+                .for_each(|(atom, &x)| batch.solution.x.col_mut(atom)[column] = x);
             batch.solution.measure(atoms, batch.tile, &[column]);
             let (error, norm) =
                 (batch.solution.error[column], batch.products.energy()[column].sqrt());
-            let size = norm + operator::norm(&newton.x);
-            let is_exact = error.sqrt() <= (1e-12 * norm).max(batch.solution.spacing() * size);
+            let (size, objective) =
+                (norm + operator::norm(&newton.x), error + penalty(atoms, batch, column));
+            let is_exact = objective.sqrt()
+                <= (1e-12 * norm).max(batch.solution.spacing() * size.min(1e3 * norm));
+            // A faint slope can still be worth much, along huge terms that cancel.
+            let is_blind = newton.has_faint_slope && can_cancel(atoms, batch);
             batch.solution.status[column] = match ending {
                 Ending::Stopped(status) => status,
-                Ending::Stationary
-                    if is_exact || is_far(error + super::penalty(atoms, batch, column), size) =>
-                {
+                Ending::Stationary if is_exact || is_far(objective, size) && !is_blind => {
                     Status::Optimal
                 }
-                _ if atoms.sparse().is_none() => {
-                    open.push(column);
+                _ if atoms.fits_densely() => {
+                    if ending == Ending::Stalled {
+                        (0..atoms.len())
+                            .for_each(|atom| batch.solution.x.col_mut(atom)[column] = 0.0);
+                    }
+                    handovers.push(Handover { column, x: newton.x, errors: (error, objective) });
                     Status::Optimal
                 }
-                // A tiny gradient bounds the excess of a tiny residual only with the conditioning.
-                Ending::Stationary => Status::Converged,
-                Ending::Stalled => Status::IterationLimit,
+                // The gradient is at its rounding error, which huge coefficients make meaningless.
+                Ending::Stationary if size <= 1e3 * norm.max(error.sqrt()) => Status::Converged,
+                _ => Status::IterationLimit,
             };
         }
+        handovers
     }
 
     fn finish(&self, newton: &mut Newton<'_>, region: Region<'_>) -> Ending {
@@ -110,9 +137,22 @@ impl Large {
             return ending;
         }
         let pattern = self.pattern.get_or_init(|| Pattern::new(matrix, transpose?.as_ref()));
-        let Some(pattern) = pattern else { return newton.run(region, None, MOST_STEPS) };
+        let Some(pattern) =
+            pattern.as_ref().filter(|pattern| !(pattern.is_crowded() && atoms.fits_densely()))
+        else {
+            return if atoms.fits_densely() {
+                ending
+            } else {
+                newton.run(region, None, MOST_STEPS)
+            };
+        };
         let mut factor = Factor::new(pattern, atoms.ridge(), watch);
         interior::approach(newton, region, &mut factor);
         newton.run(region, Some(&mut factor), MOST_FACTORED_STEPS)
     }
+}
+
+fn can_cancel(atoms: &Atoms, batch: &Batch<'_>) -> bool {
+    let entries = atoms.sparse().map_or(atoms.panel().values(), |matrix| matrix.val());
+    batch.limits.lower().iter().chain(entries).any(|&value| value < 0.0)
 }

@@ -43,6 +43,8 @@ pub(super) struct Newton<'a> {
     image: Vec<f64>,
     all: Vec<usize>,
     iterations: usize,
+    /// At a stationary point, whether some held atom's slope is lost in the tolerance.
+    pub has_faint_slope: bool,
 }
 
 impl<'a> Newton<'a> {
@@ -51,7 +53,16 @@ impl<'a> Newton<'a> {
         let (image, mut b) = (vec![0.0; padded(rows)], vec![0.0; padded(rows)]);
         tile.copy_column(column, &mut b);
         let (x, all) = (limits.start()[..count].to_vec(), (0..count).collect());
-        Self { operator, x, linear: &limits.linear()[..count], b, image, all, iterations: 0 }
+        Self {
+            operator,
+            x,
+            linear: &limits.linear()[..count],
+            b,
+            image,
+            all,
+            iterations: 0,
+            has_faint_slope: false,
+        }
     }
 
     /// The size of the problem's numbers.
@@ -99,6 +110,10 @@ impl<'a> Newton<'a> {
                 is_exact = true;
                 continue;
             } else if worst <= tolerance {
+                let is_faint = |j: usize| {
+                    !region.is_free(&self.x, j) && y[j] != 0.0 && y[j].abs() <= 2.0 * tolerance
+                };
+                self.has_faint_slope = (0..y.len()).any(is_faint);
                 return Ending::Stationary;
             } else if let Some(status) = self.spend_iteration() {
                 return Ending::Stopped(status);
