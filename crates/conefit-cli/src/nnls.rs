@@ -79,7 +79,11 @@ where
     let (Objective { settings, norms, .. }, a) = (&problem.objective, &problem.atoms().data);
     if args.objective.gram {
         let products = &problem.samples.data;
-        return Ok(GramDictionary::new(a, settings)?.solve(products, norms.as_deref(), budget)?);
+        return Ok(GramDictionary::observed(a, settings, budget.observer)?.solve(
+            products,
+            norms.as_deref(),
+            budget,
+        )?);
     }
     Ok(Dictionary::from_columns(a, settings)?.solve(problem.weighted_samples(), budget)?)
 }

@@ -79,8 +79,9 @@ fn solve<'py, T: Float>(
     run: Run<'_, '_>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (g, c) = (gram.columns(), products.columns());
-    let fit =
-        run.solve(py, |budget| GramDictionary::<T>::new(g, settings)?.solve(c, norms, budget))?;
+    let fit = run.solve(py, |budget| {
+        GramDictionary::<T>::observed(g, settings, budget.observer)?.solve(c, norms, budget)
+    })?;
     let fit = fit.map_err(|error| products.explain(error, "only `nnls` takes missing entries"))?;
     deliver(py, fit, products.layout)
 }
