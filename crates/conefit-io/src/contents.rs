@@ -2,7 +2,7 @@
 
 use nnls_core::Columns;
 
-use crate::{Dataset, Error, Format, Image, Variable};
+use crate::{Dataset, Error, Format, Image, Labels, Variable, units};
 
 /// What [`read`](crate::read) found in a file.
 #[derive(Clone, Debug)]
@@ -57,6 +57,21 @@ impl Contents {
             notes: Vec::new(),
             image: None,
         }
+    }
+
+    /// Takes the axis from the bands' names, if they give one and nothing else does. A table has
+    /// weighed its labels already, by its flags.
+    pub(crate) fn with_axis_from_names(mut self) -> Result<Self, Error> {
+        let labels = self.data.labels();
+        if labels.axis.is_none()
+            && self.format != Format::Csv
+            && let Some(axis) = labels.features.as_deref().and_then(units::axis_in_names)
+        {
+            let labels = Labels { axis: Some(axis), ..labels.clone() };
+            self.data = self.data.with_labels(labels)?;
+            self.notes.push("the names of the bands give the axis".to_owned());
+        }
+        Ok(self)
     }
 
     /// Has the stored values multiplied by `factor`, in place of the file's own scaling.

@@ -31,7 +31,7 @@ pub enum Format {
     Market,
     /// A 10x Genomics folder: a Matrix Market file with its labels. Only read.
     Tenx,
-    /// A folder of images of one size, each a sample. Only read.
+    /// A folder of images of one size, each a sample, or one image that is no TIFF. Only read.
     Pictures,
 }
 
@@ -65,6 +65,7 @@ pub fn read_with(source: &Source, options: &ReadOptions) -> Result<Contents, Fil
             (Format::Tenx, None) => tenx::read(path),
             (Format::Pictures, None) => pictures::read(path),
         }?;
+        let contents = contents.with_axis_from_names()?;
         if options.samples_in_rows { contents.with_samples_in_rows() } else { Ok(contents) }
     };
     attempt().map_err(|cause| FileError { path: path.to_owned(), cause })
@@ -195,6 +196,7 @@ impl Format {
         match named(path) {
             Some(format) if !has("dat") => Ok(format),
             _ if envi::header_beside(path).is_some() => Ok(Self::Envi),
+            None if pictures::is_picture(path) => Ok(Self::Pictures),
             format => format.ok_or(Error::UnknownFormat),
         }
     }

@@ -1,4 +1,4 @@
-//! A folder of images of one size, each a sample.
+//! A folder of images of one size, each a sample; or one image, whose pixels are the samples.
 
 use std::cmp::Ordering;
 use std::path::{Path, PathBuf};
@@ -14,8 +14,33 @@ const EXTENSIONS: [&str; 10] =
 /// The most files and subfolders that are looked at.
 const MOST_ENTRIES: usize = 2_000_000;
 
+pub(crate) fn is_picture(path: &Path) -> bool {
+    EXTENSIONS.contains(&extension(path).as_str())
+}
+
+/// Reads one image as a cube, and a folder as a matrix.
+pub(crate) fn read(path: &Path) -> Result<Contents, Error> {
+    if path.is_dir() {
+        return read_folder(path);
+    }
+    let Picture { mut shape, dtype, bytes, .. } = Picture::other(path)?;
+    let mut values = Values::zeros(dtype, shape.iter().product())?;
+    values.bytes_mut().copy_from_slice(&bytes);
+    if let Some(grey) = grey(&values, shape[2]) {
+        (values, shape[2]) = (grey, 1);
+    }
+    Ok(Contents::new(Dataset::new(values, &shape, Order::C)?, Format::Pictures))
+}
+
+/// Grey images with a palette, as all grey BMP files are, decode to three equal channels.
+fn grey(values: &Values, channels: usize) -> Option<Values> {
+    let (Values::U8(bytes), 3) = (values, channels) else { return None };
+    let is_grey = bytes.chunks_exact(3).all(|pixel| pixel[0] == pixel[1] && pixel[1] == pixel[2]);
+    is_grey.then(|| Values::U8(bytes.iter().step_by(3).copied().collect()))
+}
+
 /// Reads a matrix with a column per image, which holds its pixels row by row.
-pub(crate) fn read(folder: &Path) -> Result<Contents, Error> {
+fn read_folder(folder: &Path) -> Result<Contents, Error> {
     let mut listing = Listing::default();
     listing.add(folder, "", 0)?;
     let Listing { mut files, bytes, others, .. } = listing;
@@ -43,11 +68,8 @@ pub(crate) fn read(folder: &Path) -> Result<Contents, Error> {
         column.copy_from_slice(&picture.bytes);
     }
 
-    // Grey images with a palette, as all grey BMP files are, decode to three equal channels.
-    if let (Values::U8(bytes), 3) = (&values, first.shape[2])
-        && bytes.chunks_exact(3).all(|pixel| pixel[0] == pixel[1] && pixel[1] == pixel[2])
-    {
-        values = Values::U8(bytes.iter().step_by(3).copied().collect());
+    if let Some(grey) = grey(&values, first.shape[2]) {
+        values = grey;
         (first.shape[2], shape[0]) = (1, shape[0] / 3);
     }
 
@@ -93,7 +115,7 @@ impl Listing {
                 self.add(&path, &format!("{name}/"), depth + 1)?;
                 continue;
             }
-            if !EXTENSIONS.contains(&extension(&path).as_str()) {
+            if !is_picture(&path) {
                 self.others += 1;
                 continue;
             }

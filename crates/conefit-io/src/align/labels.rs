@@ -29,7 +29,10 @@ pub(super) fn pair(
         .map(|(names, side)| format!("{} only in the {side}, such as {:?}", names.len(), names[0]))
         .collect();
     if only_dictionary.len() == dictionary.len() {
-        return Err(Error::Unmatched(format!("none is shared, with {}", unmatched.join(", and "))));
+        return Err(Error::Choice(format!(
+            "the row labels differ: none is shared, with {}; ignore them with --match position",
+            unmatched.join(", and ")
+        )));
     } else if rule == Match::Exact && !unmatched.is_empty() {
         return Err(Error::Unmatched(unmatched.join(", and ")));
     }

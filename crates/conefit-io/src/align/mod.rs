@@ -2,7 +2,7 @@
 
 mod atoms;
 mod labels;
-pub(crate) mod units;
+pub(crate) mod numbers;
 mod wavelengths;
 
 use std::collections::HashSet;
@@ -15,7 +15,7 @@ use crate::{Axis, Error, Labels, Layout, View};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Match {
     /// By wavelength if both have an axis, over the range that they share. Otherwise by label if
-    /// both have labels, which must be the same set. Otherwise by position.
+    /// both have labels, or one an axis and the other numbers, which must be the same set. Otherwise by position.
     #[default]
     Exact,
     /// Likewise, but rows whose label only one side has are left out.
@@ -155,13 +155,13 @@ impl Alignment {
         if !(self.rows_with_gaps.is_empty() && gone.is_empty()) {
             let who =
                 if named.is_empty() { "most atoms lack" } else { "most atoms or a named one lack" };
+            let (bands, atoms, all) = (self.rows_with_gaps.len(), gone.len(), missing.len());
             self.notes
-                .push(format!("bands left out, as {who} them: {}", self.rows_with_gaps.len()));
-            self.notes.push(format!(
-                "atoms left out, as they still have gaps: {} of {}",
-                gone.len(),
-                missing.len()
-            ));
+                .extend((bands > 0).then(|| format!("bands left out, as {who} them: {bands}")));
+            self.notes.extend(
+                (atoms > 0)
+                    .then(|| format!("atoms left out, as they still have gaps: {atoms} of {all}")),
+            );
         }
         self
     }
@@ -190,7 +190,20 @@ fn match_rows(
         let (pairs, note) = labels::pair(own, (names, data), rule)?;
         notes.push(note);
         pairs
+    } else if is_free && let Some([own, names]) = numbers::as_names(own, data.labels) {
+        let (pairs, note) = labels::pair(&own, (&names, data), rule).map_err(|error| {
+            Error::Choice(format!(
+                "one has an axis, and the other labels that are numbers (--axis yes makes a \
+                 table's bare numbers an axis); {error}"
+            ))
+        })?;
+        notes.extend(["the numbers in the labels are compared with the axis".to_owned(), note]);
+        pairs
     } else {
+        if is_free {
+            numbers::check_numbering(own, "dictionary")?;
+            numbers::check_numbering(data.labels, "data")?;
+        }
         if [own, data.labels].iter().any(|it| it.features.is_some() || it.axis.is_some()) {
             notes.push("rows are matched by position".to_owned());
         }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use nnls_core::Columns;
 
-use super::units::Unit;
+use crate::units::Unit;
 use crate::{Axis, Dataset, Error, Labels, Order, View};
 
 /// The full width at half maximum of a Gaussian, in standard deviations.

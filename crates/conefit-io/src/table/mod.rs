@@ -8,11 +8,11 @@ mod body;
 mod cells;
 mod dialect;
 mod names;
-mod order;
 mod plan;
 mod roles;
 mod rows;
 mod scan;
+mod truth;
 mod write;
 
 use std::borrow::Cow;
@@ -41,6 +41,9 @@ pub(crate) fn read(
     let file_bytes = path.metadata()?.len();
     let bytes = load(path, file_bytes)?;
     let mut decoded = decode(&bytes)?;
+    if let Some(numbers) = truth::as_numbers(&decoded) {
+        decoded = numbers.into();
+    }
     let start = match options.skip_lines.and_then(|lines| lines.checked_sub(1)) {
         Some(last) => Text(&decoded).line_starts().nth(last).unwrap_or(decoded.len()),
         None => 0,

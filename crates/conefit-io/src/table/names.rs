@@ -1,6 +1,6 @@
 //! The headings that give a row or a column its role, and the apostrophe that keeps a label text.
 
-use super::cells::Mark;
+use crate::units;
 
 /// The heading that the writer gives to the labels.
 pub(super) const LABEL: &str = "label";
@@ -8,25 +8,17 @@ pub(super) const LABEL: &str = "label";
 /// Headings of labels, which make labels of whole numbers too.
 const LABEL_WORDS: &str = "label labels name names id ids index sample samples sampleid \
     samplename feature features gene genes geneid band bands channel component type pixel \
-    spectrum row no #";
+    spectrum row no nr # entrez entrezid probe otu";
 
 /// A heading that holds one of these names an axis, wherever it stands.
-const AXIS_WORDS: [&str; 7] = [
-    "wavelength",
-    "wavenumber",
-    "wellenlänge",
-    "wellenzahl",
-    "longueurdonde",
-    "longituddeonda",
-    "ramanshift",
-];
+const WAVELENGTH_WORDS: [&str; 4] =
+    ["wavelength", "wellenlänge", "longueurdonde", "longituddeonda"];
+/// So do these, whose unit goes without saying.
+const WAVENUMBER_WORDS: [&str; 3] = ["wavenumber", "wellenzahl", "ramanshift"];
 
-/// Headings that name an axis only above ordered numbers that come before the data.
+/// Headings that name an axis only above the first column of numbers.
 const SHORT_AXIS_WORDS: &str = "wl wvl wave wavelen lambda λ time mz ppm";
 
-const LENGTH_UNITS: &str = "nm µm μm um micron microns nanometer nanometers nanometre \
-    nanometres micrometer micrometers micrometre micrometres";
-const OTHER_AXIS_UNITS: &str = "cm-1 cm^-1 cm⁻¹ 1/cm";
 const VALUE_UNITS: &str = "- % %t %r a.u. au arb. counts cps abs sec min";
 
 /// How surely a heading names an axis.
@@ -37,17 +29,31 @@ pub(super) enum AxisName {
 }
 
 pub(super) fn is_label_heading(cell: &str) -> bool {
-    lists(LABEL_WORDS, &letters(cell))
+    let last_word = cell.trim().rsplit([' ', '_', '.']).next().unwrap_or_default();
+    lists(LABEL_WORDS, &letters(cell)) || (!is_marked(cell) && lists("id ids", last_word))
+}
+
+/// Whether a heading is empty, or what pandas makes of an empty one.
+pub(super) fn is_unnamed(cell: &str) -> bool {
+    cell.trim().is_empty() || cell.trim().starts_with("Unnamed: ")
+}
+
+/// The unit that a heading gives its axis, in so many words or by naming wavenumbers.
+pub(super) fn axis_unit<'a>(heading: &'a str, below: &'a str) -> Option<&'a str> {
+    let (name, unit) = name_and_unit(heading);
+    let is_wavenumber = WAVENUMBER_WORDS.iter().any(|word| letters(name).contains(word));
+    unit.or(name_and_unit(below).1).or(is_wavenumber.then_some(units::PER_CENTIMETRE[0]))
 }
 
 pub(super) fn axis_name(cell: &str) -> Option<AxisName> {
     let (name, unit) = name_and_unit(cell);
     let name = letters(name);
     let is_numbered = name.contains(|letter: char| letter.is_ascii_digit());
-    if name == "axis" || (!is_numbered && AXIS_WORDS.iter().any(|word| name.contains(word))) {
+    let mut words = WAVELENGTH_WORDS.iter().chain(&WAVENUMBER_WORDS);
+    if name == "axis" || (!is_numbered && words.any(|word| name.contains(word))) {
         return Some(AxisName::Sure);
     }
-    let is_likely = lists(SHORT_AXIS_WORDS, &name) || unit.is_some_and(is_axis_unit);
+    let is_likely = lists(SHORT_AXIS_WORDS, &name) || unit.is_some_and(units::is_spectral);
     is_likely.then_some(AxisName::Likely)
 }
 
@@ -68,8 +74,8 @@ pub(super) fn name_and_unit(cell: &str) -> (&str, Option<&str>) {
         return (name, Some(unit.trim()).filter(|unit| !unit.is_empty()));
     }
     match cell.rsplit_once([' ', '_', '/', '.']) {
-        _ if is_axis_unit(cell) => ("", Some(cell)),
-        Some((name, unit)) if is_axis_unit(unit) => (name, Some(unit)),
+        _ if units::is_spectral(cell) => ("", Some(cell)),
+        Some((name, unit)) if units::is_spectral(unit) => (name, Some(unit)),
         _ => (cell, None),
     }
 }
@@ -79,20 +85,10 @@ pub(super) fn is_unit(cell: &str) -> bool {
     matches!(name_and_unit(cell), ("", _)) || lists(VALUE_UNITS, cell.trim())
 }
 
-/// The number and the unit in `400`, `400nm` or `0.4 µm`.
-pub(super) fn position(cell: &str, mark: Mark) -> Option<(f64, Option<&str>)> {
-    let cell = cell.trim();
-    let (number, unit) = match cell.find(|it: char| it.is_alphabetic() && !"eE".contains(it)) {
-        Some(at) if is_axis_unit(&cell[at..]) => (&cell[..at], Some(&cell[at..])),
-        _ => (cell, None),
-    };
-    mark.either(number).filter(|value| value.is_finite()).map(|value| (value, unit))
-}
-
 /// The heading that the writer gives to an axis.
 pub(super) fn axis_heading(unit: Option<&str>) -> String {
     match unit {
-        Some(unit) if lists(LENGTH_UNITS, unit) => format!("wavelength ({unit})"),
+        Some(unit) if units::nanometres(unit).is_some() => format!("wavelength ({unit})"),
         Some(unit) => format!("axis ({unit})"),
         None => "axis".to_owned(),
     }
@@ -124,10 +120,6 @@ pub(super) fn is_marked(cell: &str) -> bool {
 /// The label in a cell.
 pub(super) fn label(cell: &str) -> &str {
     if is_marked(cell) { &cell[1..] } else { cell.trim() }
-}
-
-fn is_axis_unit(cell: &str) -> bool {
-    lists(LENGTH_UNITS, cell) || lists(OTHER_AXIS_UNITS, cell)
 }
 
 fn lists(words: &str, word: &str) -> bool {

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use super::cells::{Kind, Mark};
 use super::dialect::{Probed, STEADY_ROWS};
 use super::names::{self, AxisName};
-use super::order;
 use super::rows::{Row, Rows, Text, quoted};
-use crate::{Error, TableOptions};
+use crate::{Error, TableOptions, order};
 
 const MOST_TEXT_COLUMNS: usize = 1000;
 
@@ -86,8 +85,10 @@ impl Plan {
             _ => "there is no header".to_owned(),
         });
 
-        let has_labels = |header| usize::from(survey.announces_labels(header, options, in_rows));
-        let sure_labels = options.label_columns.or(header.as_ref().map(has_labels)).unwrap_or(0);
+        let has_labels = |header| survey.label_columns(header, options, in_rows);
+        let sure_labels = options.label_columns.or(header.as_ref().map(has_labels));
+        let sure_labels =
+            sure_labels.unwrap_or_else(|| usize::from(survey.has_index_before_text()));
         let mut is_text = survey.is_text;
         is_text.iter_mut().take(sure_labels).for_each(|is_text| *is_text = true);
         if is_text.iter().filter(|&&is_text| is_text).count() > MOST_TEXT_COLUMNS {
@@ -325,7 +326,8 @@ impl<'a> Survey<'a> {
         let is_short_data = cells.len() > 1
             && Kind::of(&cells[0]) == Kind::Text
             && cells[1..].iter().all(|cell| Kind::of(cell).is_value());
-        if cells.len() + 1 == self.width && (self.is_text[0] || is_quoted) && !is_short_data {
+        let has_row_names = self.is_text[0] || is_quoted || self.has_index_before_text();
+        if cells.len() + 1 == self.width && has_row_names && !is_short_data {
             cells.insert(0, String::new());
         }
         (cells.len() == self.width).then_some(Heading { cells, start: row.start })
@@ -366,21 +368,53 @@ impl<'a> Survey<'a> {
         Ok(())
     }
 
+    /// Whether a column holds whole numbers, as an index does.
+    fn is_whole(&self, column: usize) -> bool {
+        let is_digits = |cell: &str| cell.bytes().all(|it| it.is_ascii_digit());
+        self.typical.iter().all(|it| is_digits(it.row.cell(column).trim()))
+    }
+
+    /// Whether whole numbers and then text stand before the data.
+    fn has_index_before_text(&self) -> bool {
+        matches!(&self.is_text[..], [false, true, rest @ ..] if rest.contains(&false))
+            && self.is_whole(0)
+    }
+
+    /// How many leading columns are labels by the header, even if they hold numbers.
+    fn label_columns(&self, header: &Heading, options: &TableOptions, in_rows: bool) -> usize {
+        let heading = |column: usize| header.cells[column].as_str();
+        let is_before_axis = self.width > 2
+            && options.axis.is_none()
+            && names::axis_name(heading(0)).is_none()
+            && names::axis_name(heading(1)) == Some(AxisName::Sure)
+            && self.is_whole(0);
+        if !self.announces_labels(header, options, in_rows) {
+            return usize::from(is_before_axis || self.has_index_before_text());
+        }
+        // Each trip through pandas can put another index in front.
+        let follows_index = |&column: &usize| {
+            names::is_unnamed(heading(column - 1))
+                && !heading(column).trim().is_empty()
+                && (names::is_unnamed(heading(column)) || names::is_label_heading(heading(column)))
+                && self.is_whole(column - 1)
+                && self.is_whole(column)
+        };
+        1 + (1..self.width - 1).take_while(follows_index).count()
+    }
+
     /// Whether the header makes labels of the first column, even if it holds numbers.
     fn announces_labels(&self, header: &Heading, options: &TableOptions, in_rows: bool) -> bool {
         let corner = header.cells[0].trim();
         if self.width == 1 || (!in_rows && options.axis == Some(true) && !self.is_text[0]) {
             return false;
         }
-        let is_whole = |it: &&Probed| it.row.cell(0).trim().bytes().all(|it| it.is_ascii_digit());
         let is_axis_row = in_rows
             && names::axis_name(corner).is_some()
             && header.cells[1..].iter().all(|cell| Kind::of(cell) == Kind::Number);
-        corner.is_empty()
+        names::is_unnamed(corner)
             || corner == names::LABEL
             || is_axis_row
-            || (names::is_label_heading(corner)
-                && (self.is_text[0] || self.typical.iter().all(is_whole)))
+            || (names::is_label_heading(corner) && (self.is_text[0] || self.is_whole(0)))
     }
 }
 

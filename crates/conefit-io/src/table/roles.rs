@@ -1,14 +1,14 @@
 //! Sets the labels, the axis and any totals apart from the data.
 
 use std::collections::HashSet;
+use std::hash::Hash;
 
 use super::body::{Body, TextColumn};
 use super::cells::Mark;
 use super::names::{self, AxisName};
-use super::order;
 use super::plan::Plan;
 use super::rows::{Text, quoted};
-use crate::{Axis, Dataset, Error, Labels, Order, TableOptions};
+use crate::{Axis, Dataset, Error, Labels, Order, TableOptions, order, units};
 
 /// A table whose rows and columns are being given their roles.
 pub(super) struct Table<'a> {
@@ -36,13 +36,19 @@ impl<'a> Table<'a> {
         let Body { values, rows, texts, mark, .. } = body;
         let columns = (0..plan.is_text.len()).filter(|&column| !plan.is_text[column]).collect();
         let mut table = Self { text, plan, options, in_rows, notes, values, rows, columns, mark };
-        let mut row_cells = table.row_cells(texts);
+        let (label_column, mut row_cells) = table.row_cells(texts).unzip();
         let has_texts = row_cells.is_some();
         table.drop_totals(&mut row_cells);
         let mut down = table.axis_column(has_texts)?;
         table.check_first_row()?;
         table.check_first_column(has_texts || down.is_some())?;
-        let row_names = row_cells.and_then(|cells| table.row_names(cells, &mut down));
+        let corner = plan.heading(label_column.unwrap_or(0)).trim();
+        let row_names = row_cells.and_then(|cells| table.row_names(corner, cells, &mut down));
+        if label_column.is_none_or(|_| names::is_unnamed(corner) && row_names.is_none())
+            && down.is_none()
+        {
+            table.check_identifiers()?;
+        }
         let (column_names, across) = table.column_names(row_names.is_some() && down.is_none())?;
 
         let data = Dataset::new(table.values, &[table.rows, table.columns.len()], Order::C)?;
@@ -61,8 +67,11 @@ impl<'a> Table<'a> {
 
     /// The first column of text, joined with the next ones until that tells the rows apart. Text
     /// that repeats and stands behind the numbers is a remark, and no label.
-    fn row_cells(&mut self, texts: Vec<TextColumn>) -> Option<Vec<String>> {
-        let repeats = |cells: &[String]| cells.iter().collect::<HashSet<_>>().len() < cells.len();
+    fn row_cells(&mut self, mut texts: Vec<TextColumn>) -> Option<(usize, Vec<String>)> {
+        while self.starts_with_an_index(&texts) {
+            let place = self.plan.column(texts.remove(0).column);
+            self.notes.push(format!("{place} numbers the rows, and is left out"));
+        }
         let (mut found, mut unused) = (None::<(usize, usize, Vec<String>)>, Vec::new());
         for TextColumn { column, cells: more, .. } in texts {
             match &mut found {
@@ -88,7 +97,23 @@ impl<'a> Table<'a> {
                 format!("{} and {more} more are text, and are left out", self.plan.column(column))
             }
         }));
-        found.map(|(.., cells)| cells)
+        found.map(|(first, _, cells)| (first, cells))
+    }
+
+    /// Whether the first of these columns is whole numbers, and the next ones are better labels.
+    fn starts_with_an_index(&self, texts: &[TextColumn]) -> bool {
+        let [index, next, ..] = texts else { return false };
+        let is_whole = |cell: &String| cell.trim().parse::<u64>().is_ok();
+        if !index.cells.iter().all(is_whole) || repeats(&index.cells) {
+            return false;
+        }
+        let is_unnamed = names::is_unnamed(self.plan.heading(index.column));
+        let before = || texts[1..].iter().take_while(|it| it.column < self.columns[0]);
+        if before().next().is_none() {
+            return is_unnamed && !repeats(&next.cells);
+        }
+        let joined = |row: usize| before().map(|it| &it.cells[row]).collect::<Vec<_>>();
+        (is_unnamed && !self.in_rows) || !repeats(&(0..self.rows).map(joined).collect::<Vec<_>>())
     }
 
     /// Drops a last row or column that is called a total and is one.
@@ -121,7 +146,7 @@ impl<'a> Table<'a> {
             |table: &Self, index| names::axis_name(table.heading(index)) == Some(AxisName::Sure);
         let is_likely = names::axis_name(self.heading(0)).is_some()
             && !(has_texts && (self.in_rows || self.plan.heading(0) == names::LABEL))
-            && order::is_ordered(&self.column(0));
+            && (order::is_ordered(&self.column(0)) || self.is_shuffled_axis());
         let index = match self.options.axis {
             Some(false) => None,
             Some(true) if !self.in_rows => Some(0),
@@ -131,7 +156,7 @@ impl<'a> Table<'a> {
         let Some(index) = index.filter(|_| self.columns.len() > 1) else { return Ok(None) };
         let column = self.columns[index];
         let below = self.plan.second.as_ref().map_or("", |units| &units.cells[column]);
-        let unit = names::name_and_unit(self.heading(index)).1.or(names::name_and_unit(below).1);
+        let unit = names::axis_unit(self.heading(index), below);
         let positions = self.take_column(index);
         let place = self.plan.column(column);
         if let Some(row) = positions.iter().position(|it| !it.is_finite()) {
@@ -174,6 +199,15 @@ impl<'a> Table<'a> {
         Ok(Some(Axis { positions, unit: unit.map(str::to_owned), widths }))
     }
 
+    /// Whether a first column whose heading may name an axis is one, though it is in no order.
+    /// `Gold 20 nm`, or `depth (nm)` beside `width (nm)`, is a sample.
+    fn is_shuffled_axis(&self) -> bool {
+        self.columns.len() > 1
+            && !self.is_named_axis(1)
+            && !names::name_and_unit(self.heading(0)).0.contains(|it: char| it.is_ascii_digit())
+            && order::are_distinct(&self.column(0))
+    }
+
     /// Refuses to take for data a first row that may be a header of wavelengths.
     fn check_first_row(&self) -> Result<(), Error> {
         let is_settled = self.plan.header.is_some()
@@ -205,12 +239,8 @@ impl<'a> Table<'a> {
         if has_role || is_given || self.columns.len() < 2 {
             return Ok(());
         }
-        // `s1` beside `s2` is a sample like its neighbour.
-        let stem =
-            |index| self.heading(index).trim().trim_end_matches(|it: char| it.is_ascii_digit());
         let first = self.column(0);
-        let is_in_a_series = self.plan.header.is_some() && stem(0) == stem(1);
-        if is_in_a_series || !order::looks_like_an_axis(&first, &self.column(1)) {
+        if self.starts_a_series() || !order::looks_like_an_axis(&first, &self.column(1)) {
             return Ok(());
         }
         let doubt = format!(
@@ -223,18 +253,59 @@ impl<'a> Table<'a> {
         Err(self.text.doubt(self.plan.body, &doubt))
     }
 
+    /// Refuses to take for data a first column of distinct whole numbers beside fractions.
+    fn check_identifiers(&self) -> Result<(), Error> {
+        let is_given =
+            self.options.label_columns.is_some() || (!self.in_rows && self.options.axis.is_some());
+        let fewest = if self.plan.header.is_some() { 3 } else { 5 };
+        if is_given || self.rows < fewest || self.columns.len() < 2 || self.starts_a_series() {
+            return Ok(());
+        }
+        let (first, column) = (self.column(0), self.columns[0]);
+        let has_fractions = || self.values.iter().any(|it| it.fract().abs() > 0.0);
+        if !(order::are_whole(&first) && order::are_distinct(&first) && has_fractions()) {
+            return Ok(());
+        }
+        let doubt = format!(
+            "{} ({}) has distinct whole numbers beside fractions; give --label-columns {} if they \
+             are labels, or --label-columns {column} if they are data",
+            self.plan.column(column),
+            sketch(&first),
+            column + 1
+        );
+        Err(self.text.doubt(self.plan.body, &doubt))
+    }
+
+    /// `s1` beside `s2` is a sample like its neighbour.
+    fn starts_a_series(&self) -> bool {
+        let stem =
+            |index| self.heading(index).trim().trim_end_matches(|it: char| it.is_ascii_digit());
+        self.plan.header.is_some() && stem(0) == stem(1)
+    }
+
     /// The names of the rows, unless the labels only count them or are the axis.
-    fn row_names(&mut self, cells: Vec<String>, axis: &mut Option<Axis>) -> Option<Vec<String>> {
-        let corner = self.plan.heading(0).trim();
-        let is_unnamed = corner.is_empty() && self.options.label_columns.is_none();
+    fn row_names(
+        &mut self,
+        corner: &str,
+        cells: Vec<String>,
+        axis: &mut Option<Axis>,
+    ) -> Option<Vec<String>> {
+        let is_unnamed = names::is_unnamed(corner) && self.options.label_columns.is_none();
         let Some(found) = self.axis_in(&cells) else { return labels(cells, "row") };
         if found.unit.is_none() && is_unnamed && order::counts(&found.positions) {
             self.notes.push("those labels only count the rows".to_owned());
             return None;
         }
         let may_be_axis = !self.in_rows && axis.is_none() && self.options.axis != Some(false);
-        let is_said = (found.unit.is_some() && corner != names::LABEL) || is_unnamed;
-        if may_be_axis && is_said && order::is_ordered(&found.positions) {
+        let is_axis = match found.unit {
+            Some(_) => {
+                corner != names::LABEL
+                    && (order::is_ordered(&found.positions)
+                        || order::are_distinct(&found.positions))
+            }
+            None => is_unnamed && is_unnamed_axis(&found.positions),
+        };
+        if may_be_axis && is_axis {
             self.notes.push("those labels are the axis".to_owned());
             *axis = Some(found);
             return None;
@@ -256,7 +327,7 @@ impl<'a> Table<'a> {
         let row = below.unwrap_or(header);
         let Some(mut axis) = axis_below.or_else(|| self.axis_in(&cells)) else {
             if self.in_rows && self.options.axis == Some(true) {
-                let cell = cells.iter().find(|it| names::position(it, self.mark).is_none());
+                let cell = cells.iter().find(|it| self.axis_in(std::slice::from_ref(it)).is_none());
                 let cell = quoted(cell.unwrap_or(&cells[0]));
                 let fault =
                     format!("{cell} is not a position like the others, as --axis yes needs");
@@ -268,8 +339,11 @@ impl<'a> Table<'a> {
         let corner = if self.columns[0] > 0 { row.cells[0].trim() } else { "" };
         let is_named = names::axis_name(corner) == Some(AxisName::Sure);
         let is_counted = axis.unit.is_none() && corner.is_empty() && order::counts(&axis.positions);
-        let is_ordered =
-            corner != names::LABEL && !is_counted && order::is_ordered(&axis.positions);
+        let has_order = match axis.unit {
+            Some(_) => order::is_ordered(&axis.positions),
+            None => is_unnamed_axis(&axis.positions),
+        };
+        let is_ordered = corner != names::LABEL && !is_counted && has_order;
         let is_axis = match self.options.axis {
             Some(is_axis) if self.in_rows || !is_axis => is_axis,
             _ => is_named || is_ordered,
@@ -277,7 +351,7 @@ impl<'a> Table<'a> {
         let line = self.text.line(row.start);
         if is_axis && self.in_rows {
             self.notes.push(format!("line {line} is the axis"));
-            axis.unit = axis.unit.or(names::name_and_unit(corner).1.map(str::to_owned));
+            axis.unit = axis.unit.or(names::axis_unit(corner, "").map(str::to_owned));
             return Ok((below.and_then(|_| labels(cells, "column")), Some(axis)));
         }
         if is_axis && has_row_names && (is_named || axis.unit.is_some()) {
@@ -298,12 +372,7 @@ impl<'a> Table<'a> {
 
     /// The cells as an axis, if they are all numbers in one unit.
     fn axis_in(&self, cells: &[String]) -> Option<Axis> {
-        let unit = names::position(cells.first()?, self.mark)?.1;
-        let position = |cell: &String| {
-            names::position(cell, self.mark).filter(|it| it.1 == unit).map(|it| it.0)
-        };
-        let positions = cells.iter().map(position).collect::<Option<_>>()?;
-        Some(Axis { positions, unit: unit.map(str::to_owned), widths: None })
+        units::axis_in(cells.iter().map(String::as_str), |digits| self.mark.either(digits))
     }
 
     fn is_named_axis(&self, index: usize) -> bool {
@@ -329,6 +398,15 @@ impl<'a> Table<'a> {
         self.columns.remove(index);
         taken
     }
+}
+
+fn repeats<T: Eq + Hash>(cells: &[T]) -> bool {
+    cells.iter().collect::<HashSet<_>>().len() < cells.len()
+}
+
+/// Whether numbers that have neither a heading nor a unit are an axis.
+fn is_unnamed_axis(line: &[f64]) -> bool {
+    order::is_ordered(line) && !order::looks_like_identifiers(line)
 }
 
 /// The labels in some cells, unless they are what the writer puts where there are none.

@@ -6,9 +6,10 @@ use std::str::FromStr;
 use nnls_core::Columns;
 
 use super::View;
-use crate::align::units::{Unit, nanometres};
+use crate::align::numbers::check_positions;
 use crate::geometry::dimensions;
-use crate::{Error, Layout};
+use crate::units::{self, Unit, nanometres};
+use crate::{Dataset, Error, Labels, Layout, Order};
 
 /// A choice of features, such as `0-102,110,115-` or `400-1300nm,1.45-1.8um`.
 ///
@@ -28,6 +29,9 @@ enum Span {
 
 /// Wavelengths are often stored in single precision, which must not move one out of a range.
 const ROUNDING: f64 = 1e-6;
+
+/// Wavelengths without a unit are in nm from here on, and in µm below.
+const SHORTEST_NANOMETRES: f64 = 100.0;
 
 impl FromStr for Bands {
     type Err = &'static str;
@@ -49,14 +53,14 @@ impl fmt::Display for Bands {
 
 impl Span {
     fn parse(text: &str) -> Option<Self> {
-        let numbers = text.trim_end_matches(char::is_alphabetic);
+        let (numbers, unit) = units::split(text);
         let (first, last) = numbers.split_once('-').unwrap_or((numbers, numbers));
         let (first, last) = (first.trim(), Some(last.trim()).filter(|last| !last.is_empty()));
-        if numbers == text {
+        let Some(unit) = unit else {
             let (first, last) = (first.parse().ok()?, last.map(str::parse).transpose().ok()?);
             return last.is_none_or(|last| first <= last).then_some(Self::Indices(first, last));
-        }
-        let unit = nanometres(&text[numbers.len()..])?;
+        };
+        let unit = nanometres(unit)?;
         let (first, last): (f64, f64) = (first.parse().ok()?, last.unwrap_or("inf").parse().ok()?);
         (first <= last).then_some(Self::Nanometres(first * unit, last * unit))
     }
@@ -70,7 +74,7 @@ impl View {
     /// left.
     pub fn keep_bands(mut self, bands: &Bands) -> Result<Self, Error> {
         let count = self.stored.shape().0;
-        let mut is_chosen = vec![false; count];
+        let (mut is_chosen, mut guess) = (vec![false; count], None);
         for &span in &bands.spans {
             match span {
                 Span::Indices(first, last) if last.unwrap_or(first) >= count => {
@@ -84,7 +88,9 @@ impl View {
                 }
                 Span::Nanometres(first, last) => {
                     let range = first * (1.0 - ROUNDING)..=last * (1.0 + ROUNDING);
-                    for (is_chosen, position) in is_chosen.iter_mut().zip(self.wavelengths()?) {
+                    let wavelengths;
+                    (wavelengths, guess) = self.wavelengths()?;
+                    for (is_chosen, position) in is_chosen.iter_mut().zip(wavelengths) {
                         *is_chosen |= range.contains(&position);
                     }
                 }
@@ -94,6 +100,8 @@ impl View {
         if kept.is_empty() {
             return Err(Error::Choice(format!("there is no good band in {bands}")));
         }
+        self.notes
+            .extend(guess.map(|unit| format!("the axis has no unit, and is taken for {unit}")));
         self.notes.push(format!("bands chosen by {bands}: {} of {count}", kept.len()));
         Ok(self.keep_features(&kept))
     }
@@ -127,18 +135,36 @@ impl View {
         Ok(self.entries())
     }
 
-    /// Arranges an array of the shape of `data`, such as weights, so that their entries meet.
+    /// Arranges an array of the shape of `data`, such as weights, so that their entries meet. A
+    /// list with a value for each feature becomes one column.
     ///
     /// # Errors
-    /// If it has another shape or other names.
+    /// If it has another shape, other names or another axis.
     pub fn arranged_like(self, data: &Self) -> Result<Self, Error> {
+        if self.stored.array_shape() != data.stored.array_shape() {
+            return self.per_feature_of(data);
+        }
         let whole = if self.is_decoded() { self.to_dataset::<f64>() } else { self.into_stored() };
         let whole = whole.arranged_like(&data.stored)?;
         let (own, other) = (whole.labels(), data.stored.labels());
         check_names(own.features.as_deref(), other.features.as_deref())?;
-        check_names(own.samples.as_deref(), other.samples.as_deref())?;
+        check_positions(own, other)?;
+        // The heading of a lone column says what it holds, and not whose it is.
+        if whole.shape().1 > 1 {
+            check_names(own.samples.as_deref(), other.samples.as_deref())?;
+        }
         let (features, samples) = (data.features.clone(), data.samples.clone());
         Ok(Self { features, samples, ..Self::from(whole) }.refreshed())
+    }
+
+    fn per_feature_of(&self, data: &Self) -> Result<Self, Error> {
+        let (count, wanted) = (data.stored.shape().0, data.stored.labels());
+        let (values, mut own) = (self.to_list(count, wanted.features.as_deref())?, self.labels());
+        if self.shape().0 != count {
+            own = Labels { features: own.samples, ..Labels::default() };
+        }
+        check_positions(&own, wanted)?;
+        Ok(Self::from(Dataset::new(values, &[count], Order::F)?).keep_features(&data.features()))
     }
 
     /// The mask's value for each stored sample.
@@ -174,15 +200,24 @@ impl View {
         entries
     }
 
-    /// The wavelength of each stored feature, in nanometres.
-    fn wavelengths(&self) -> Result<impl Iterator<Item = f64>, Error> {
-        match self.stored.labels().axis.as_ref().map(|axis| (axis, Unit::of(axis))) {
-            Some((axis, Unit::Length(unit))) => Ok(axis.positions.iter().map(move |it| it * unit)),
-            _ => Err(Error::Choice(
-                "the file gives no wavelengths with a unit, so choose its bands by index"
-                    .to_owned(),
-            )),
-        }
+    /// The wavelength of each stored feature in nanometres, and the unit if it had to be guessed.
+    fn wavelengths(&self) -> Result<(Vec<f64>, Option<&'static str>), Error> {
+        let (axis, length, guess) =
+            match self.stored.labels().axis.as_ref().map(|axis| (axis, Unit::of(axis))) {
+                Some((axis, Unit::Length(length))) => (axis, length, None),
+                Some((axis, Unit::Unknown)) if axis.ends().0 >= SHORTEST_NANOMETRES => {
+                    (axis, 1.0, Some("nm"))
+                }
+                Some((axis, Unit::Unknown)) if axis.ends().1 < SHORTEST_NANOMETRES => {
+                    (axis, 1e3, Some("µm"))
+                }
+                _ => {
+                    let reason =
+                        "the file gives no wavelengths with a unit, so choose its bands by index";
+                    return Err(Error::Choice(reason.to_owned()));
+                }
+            };
+        Ok((axis.positions.iter().map(|it| it * length).collect(), guess))
     }
 }
 

@@ -1,13 +1,41 @@
-//! Tells an axis from measurements by how its numbers follow each other.
+//! Tells an axis from measurements and identifiers by how its numbers follow each other.
+
+pub(crate) fn are_distinct(numbers: &[f64]) -> bool {
+    sorted(numbers).windows(2).all(|pair| pair[0] < pair[1])
+}
 
 /// Whether the numbers are 0, 1, 2, ... or 1, 2, 3, ...
-pub(super) fn counts(line: &[f64]) -> bool {
+pub(crate) fn counts(line: &[f64]) -> bool {
     [0, 1].iter().any(|from| line.iter().enumerate().all(|(at, &it)| it == (from + at) as f64))
+}
+
+pub(crate) fn sorted(numbers: &[f64]) -> Vec<f64> {
+    let mut sorted = numbers.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted
+}
+
+pub(crate) fn are_whole(line: &[f64]) -> bool {
+    line.iter().all(|it| it.fract() == 0.0 && *it >= 0.0)
+}
+
+/// Whether ordered numbers that nothing calls an axis are spaced like sorted identifiers: whole,
+/// and with steps of all sizes.
+pub(crate) fn looks_like_identifiers(line: &[f64]) -> bool {
+    // The few bands of a multispectral camera are as uneven.
+    let is_camera = line.len() < 16 && line.iter().all(|nm| (300.0..=2600.0).contains(nm));
+    if line.len() < 3 || is_camera || !are_whole(line) {
+        return false;
+    }
+    let sizes = sorted(&steps(line).map(f64::abs).collect::<Vec<_>>());
+    let median = sizes[sizes.len() / 2];
+    let is_odd = |size: &&f64| **size <= median / 2.0 || **size >= median * 2.0;
+    10 * sizes.iter().filter(is_odd).count() > sizes.len()
 }
 
 /// Whether the numbers rise or fall. One step in 25 may go back, as wavelengths do where two
 /// detectors overlap.
-pub(super) fn is_ordered(line: &[f64]) -> bool {
+pub(crate) fn is_ordered(line: &[f64]) -> bool {
     let all = line.len().saturating_sub(1);
     let (rising, falling) =
         (steps(line).filter(|&it| it > 0.0), steps(line).filter(|&it| it < 0.0));
@@ -16,7 +44,7 @@ pub(super) fn is_ordered(line: &[f64]) -> bool {
 
 /// Whether the first row or column of a table is regular enough, beside the `next`, that taking it
 /// for data would be a guess.
-pub(super) fn looks_like_an_axis(line: &[f64], next: &[f64]) -> bool {
+pub(crate) fn looks_like_an_axis(line: &[f64], next: &[f64]) -> bool {
     // Eight random numbers are in order once in 20,000 times.
     const LONG: usize = 8;
     if line.len() < 3 || !is_ordered(line) {
