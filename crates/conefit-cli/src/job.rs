@@ -8,7 +8,7 @@ use conefit::io::{Format, Source};
 use conefit::nnls::{Fit, assess};
 use conefit::{Budget, Columns, Real};
 
-use crate::console::Meter;
+use crate::console::{self, Meter};
 use crate::folder::{Folder, Replace};
 use crate::input::Input;
 use crate::interrupt::Interrupt;
@@ -77,6 +77,10 @@ impl<'a> Job<'a> {
         self.format(samples).check_size(bytes).map_err(|error| {
             Failure::Refused(format!("the results would not fit: {error}; use --format npy"))
         })?;
+        let place = samples.data.stored().georeference();
+        if let Some(loss) = place.and_then(|place| place.lost_in(self.format(samples))) {
+            console::tell(format_args!("warning: {loss}"));
+        }
         self.interrupt.defer();
         self.folder.prepare()?;
 

@@ -33,12 +33,14 @@ impl Known {
         let Alignment {
             dictionary, atoms: kept, rows, atoms_with_gaps, rows_with_gaps, notes, ..
         } = alignment.map_err(|error| explain(error, &atoms, samples))?;
-        if !(atoms_with_gaps.is_empty() && rows_with_gaps.is_empty()) {
+        let gaps = [(rows_with_gaps.len(), "band"), (atoms_with_gaps.len(), "atom")];
+        let gaps = gaps.into_iter().filter(|gap| gap.0 > 0);
+        let gaps: Vec<_> = gaps.map(|(count, what)| console::counted(count, what)).collect();
+        if !gaps.is_empty() {
             console::tell(format_args!(
-                "warning: {} has gaps, so the fit leaves out {} and {}; summary.json lists them",
+                "warning: {} has gaps, so the fit leaves out {}; summary.json lists them",
                 atoms.name(),
-                console::counted(rows_with_gaps.len(), "band"),
-                console::counted(atoms_with_gaps.len(), "atom"),
+                gaps.join(" and "),
             ));
         }
         let all = (atoms.data.shape().1, atoms.data.stored().labels().samples.clone());

@@ -1,7 +1,7 @@
 //! What `conefit nnls` minimises: the settings, with the bounds, weights and norms from files.
 
 use conefit::Columns;
-use conefit::io::{self, Dataset, Order, Source, View};
+use conefit::io::{self, Source};
 use conefit::nnls::{Bound, Settings, Sum};
 use serde_json::{Value, json};
 
@@ -113,14 +113,7 @@ fn read_list(
 fn read_weights(source: &Source, samples: &Input, tables: &Tables) -> Result<Input, Failure> {
     let (weights, stored) = (Input::list(source, tables)?, samples.data.stored());
     let features = stored.shape().0;
-    let arranged = if weights.data.stored().array_shape() == stored.array_shape() {
-        weights.data.clone().arranged_like(&samples.data)
-    } else {
-        let list = weights.data.to_list(features, stored.labels().features.as_deref());
-        list.and_then(|values| Dataset::new(values, &[features], Order::F))
-            .map(|list| View::from(list).keep_features(&samples.data.features()))
-    };
-    match arranged {
+    match weights.data.clone().arranged_like(&samples.data) {
         Ok(arranged) => Ok(weights.with_data(arranged)),
         Err(io::Error::Shape { .. }) => Err(Failure::Refused(format!(
             "--weights needs {features} values, as many as a sample has, or the shape of \

@@ -146,11 +146,16 @@ where
         let coefficients = data.per_sample(coefficients, count, names())?;
         write(folder::COEFFICIENTS, &coefficients)?;
 
-        let maps = (0..count).filter(|_| coefficients.image().is_some()).map(|component| {
+        // Most atoms of a large library are used nowhere.
+        let is_drawn = |&component: &usize| {
+            coefficients.image().is_some()
+                && io::map_range(&coefficients, component) != Some((0.0, 0.0))
+        };
+        let maps = (0..count).filter(is_drawn).map(|component| {
             let name = folder::map_name(component, count);
             let top = io::write_map(&draft.add(&name), &coefficients, component)?;
             let bottom = io::map_range(&coefficients, component).map(|range| range.0);
-            Ok(json!({"file": name, "min": bottom, "max": top}))
+            Ok(json!({"component": component, "file": name, "min": bottom, "max": top}))
         });
         maps.collect()
     }

@@ -73,6 +73,17 @@ fn weights_and_bounds_follow_the_rows_and_atoms_that_are_fitted() {
 }
 
 #[test]
+fn weights_on_another_axis_are_refused_and_unused_atoms_get_no_map() {
+    let sandbox = Sandbox::new();
+    sandbox.put_text("a.csv", "nm,unused,used\n400,1,0\n410,0,1\n420,0,2\n");
+    sandbox.put_text("b.csv", "nm,x,y\n400,-1,-1\n410,1,2\n420,2,4\n");
+    sandbox.put_text("weights.csv", "nm,w\n420,0\n410,1\n400,1\n");
+    sandbox.check_fails("nnls a.csv b.csv --weights weights.csv", 1, "420 in the place of 400");
+    let maps = &sandbox.json("nnls a.csv b.csv --image 1x2")["maps"];
+    assert_eq!((maps.as_array().unwrap().len(), &maps[0]["component"]), (1, &json!(1)));
+}
+
+#[test]
 fn a_library_in_micrometres_is_interpolated_over_the_shared_range() {
     let sandbox = Sandbox::new();
     // Unsorted, as where two detectors overlap.
