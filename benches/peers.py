@@ -80,16 +80,17 @@ def scip_miqp(a, b, k):
         size, model = np.linalg.norm(column), Model()
         x = [model.addVar(ub=1) for _ in norms]
         used = [model.addVar(vtype="B") for _ in norms]
+        # In percent, so that SCIP's absolute tolerance can tell supports apart.
         residual, error = [model.addVar(lb=None) for _ in r], model.addVar()
         for row, target, entry in zip(r, q.T @ column / size, residual, strict=True):
-            model.addCons(quicksum(v * y for v, y in zip(row, x, strict=True)) - entry == target)
+            model.addCons(quicksum(v * y for v, y in zip(row, x, strict=True)) - entry / 100 == target)
         for value, is_used in zip(x, used, strict=True):
             model.addCons(value <= is_used)
         model.addCons(quicksum(used) <= k)
-        # Scaled so that SCIP's absolute tolerance can tell supports apart.
-        model.addCons(1e4 * quicksum(entry * entry for entry in residual) <= error)
+        model.addCons(quicksum(entry * entry for entry in residual) <= error)
         model.setObjective(error)
         model.hideOutput()
+        model.setParam("limits/time", 10)
         model.optimize()
         chosen = np.array([model.getVal(is_used) > 0.5 for is_used in used])
         return np.array([max(model.getVal(value), 0) for value in x]) * chosen * size / norms

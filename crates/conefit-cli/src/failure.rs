@@ -33,7 +33,11 @@ pub(crate) enum Failure {
 
 impl Failure {
     pub(crate) fn exit_status(&self) -> u8 {
-        if matches!(self, Self::Usage(_)) { BAD_USAGE } else { 1 }
+        match self {
+            Self::Usage(_) => BAD_USAGE,
+            Self::Nnls(conefit::nnls::Error::Cancelled) => crate::interrupt::EXIT_STATUS,
+            _ => 1,
+        }
     }
 
     /// Turns an error of the file system into one that names `path`.

@@ -14,7 +14,7 @@ pub struct Settings {
     pub sum: Sum,
     /// A label for each atom. A column uses at most one atom with each label.
     pub groups: Option<Vec<usize>>,
-    /// Atoms that do not count as nonzeros. Each may double the time.
+    /// Atoms that do not count as nonzeros.
     pub always: Vec<usize>,
     /// The most subproblems that a search may visit for one column.
     pub node_limit: Option<u64>,

@@ -1,5 +1,6 @@
 //! A validated problem, the choice of its method, and the fronts of all its columns.
 
+use std::borrow::Cow;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -111,6 +112,8 @@ pub(crate) struct Survey<'a> {
     fronts: Fronts,
     /// The status of the passes, apart from those of the known fronts.
     status: Status,
+    /// The most nodes that a walk followed for any column.
+    followed: AtomicU64,
 }
 
 enum Fronts {
@@ -128,18 +131,19 @@ impl<'a> Survey<'a> {
         is_proved: bool,
         output: Output<'_, T>,
     ) -> Result<Self, Error> {
+        let followed = AtomicU64::new(0);
         let (fronts, summary) = if setup.walks(highest, true)? {
             let norms = Vec::from_iter(
                 (0..setup.columns() * (highest + 1)).map(|_| AtomicU64::new(f64::NAN.to_bits())),
             );
-            let summary = setup.walk(highest, walk::Goal::Survey(&norms), output)?;
+            let summary = setup.walk(highest, walk::Goal::Survey(&norms, &followed), output)?;
             (Fronts::Walked(norms, highest + 1), summary)
         } else {
             let known = Vec::from_iter((0..setup.columns()).map(|_| Mutex::default()));
             let summary = setup.search(column::Goal::Survey(&known, highest, is_proved), output)?;
             (Fronts::Searched(known), summary)
         };
-        Ok(Self { setup, fronts, status: summary.status })
+        Ok(Self { setup, fronts, status: summary.status, followed })
     }
 
     /// The residual norms from level 0 on, and how many each column has. One that was not reached,
@@ -207,16 +211,24 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// Writes each column's solution at its own level.
+    /// Writes each column's solution at its own level, even if the run has stopped.
     pub fn deliver<T: Real>(
         &self,
         levels: &[u16],
         output: Output<'_, T>,
     ) -> Result<Summary, Error> {
         match &self.fronts {
-            Fronts::Walked(..) => {
+            Fronts::Walked(norms, width) => {
+                let stopped =
+                    self.status.is_early().then(|| (self.status, self.followed.load(Relaxed)));
+                let mut levels = Cow::from(levels);
+                for column in (0..levels.len()).take_while(|_| stopped.is_some()) {
+                    if f64::from_bits(norms[column * width].load(Relaxed)).is_nan() {
+                        levels.to_mut()[column] = self.setup.rules.lowest_level() as u16;
+                    }
+                }
                 let highest = levels.iter().copied().max().unwrap_or(0);
-                self.setup.walk(highest.into(), walk::Goal::Deliver(levels), output)
+                self.setup.walk(highest.into(), walk::Goal::Deliver(&levels, stopped), output)
             }
             Fronts::Searched(known) => {
                 self.setup.search(column::Goal::Deliver(known, levels), output)

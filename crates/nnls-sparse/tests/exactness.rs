@@ -35,6 +35,16 @@ proptest! {
     }
 
     #[test]
+    fn many_atoms_that_do_not_count_reach_the_enumerated_optimum(seed: u64, kind in 0..KINDS, m in 3..14_usize) {
+        let mut case = Case::draw(seed, kind, (m, 9, 1), Method::Arborescent).with_rules(seed);
+        case.settings.always = vec![0, 2, 3, 5, 8];
+        let front = pareto_front(case.a.as_ref(), &case.b, &case.with(PerColumn { k: 2 }), &Budget::default()).unwrap();
+        assert_eq!(front.summary.status, Status::Optimal);
+        case.check(&front.solution(seed as usize % 3).unwrap(), seed as usize % 3);
+        case.check(&case.solve(PerColumn { k: 2 }), 2);
+    }
+
+    #[test]
     fn fronts_are_optimal_at_every_level(seed: u64, kind in 0..KINDS, m in 1..12_usize, r in 1..8_usize, method in 0..4_usize) {
         let case = Case::draw(seed, kind, (m, r, 2), EXACT[method]).with_rules(seed);
         let front = pareto_front(case.a.as_ref(), &case.b, &case.with(PerColumn { k: r }), &Budget::default()).unwrap();

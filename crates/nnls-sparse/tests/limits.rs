@@ -3,13 +3,14 @@
 mod checks;
 
 use std::num::NonZeroUsize;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use checks::support::{KINDS, config, rng, uniform};
 use checks::{Case, EXACT};
 use nnls_core::faer::Mat;
-use nnls_core::{Budget, Progress, Status, Sum, ThreadPoolBuilder};
+use nnls_core::{Budget, Columns, Progress, Status, Sum, ThreadPoolBuilder, Tile};
 use nnls_sparse::Sparsity::{self, PerColumn};
 use nnls_sparse::{Error, Method, Settings, pareto_front, solve};
 use proptest::proptest;
@@ -104,6 +105,53 @@ fn a_budget_that_is_stopped_at_once_leaves_true_bounds() {
     for j in 0..6 {
         let best = case.solve(PerColumn { k: case.check_honest(&fit, j) }).residual_norm[j];
         assert!(fit.lower_bound[j] < best && best <= fit.residual_norm[j] * (1.0 + 1e-12));
+    }
+}
+
+#[test]
+fn many_atoms_that_do_not_count_need_few_nodes() {
+    let mut case = Case::new(
+        uniform(&mut rng(3), 80, 60, 0.0),
+        uniform(&mut rng(4), 80, 1, 0.0),
+        Method::Exact,
+    );
+    case.settings.always = (0..40).collect();
+    assert_eq!(case.solve(PerColumn { k: 0 }).nodes, [1]);
+    assert!(case.solve(PerColumn { k: 2 }).nodes[0] < 500);
+}
+
+/// Columns that take long to read once they have all been read before.
+struct SlowSecondPass<'a>(&'a Mat<f64>, AtomicUsize);
+
+impl Columns for SlowSecondPass<'_> {
+    fn shape(&self) -> (usize, usize) {
+        self.0.shape()
+    }
+
+    fn tile<'a>(&'a self, columns: Range<usize>, scratch: &'a mut Vec<f64>) -> Tile<'a> {
+        if self.1.fetch_add(columns.len(), Relaxed) >= self.0.ncols() {
+            std::thread::sleep(Duration::from_micros(200) * columns.len() as u32);
+        }
+        self.0.tile(columns, scratch)
+    }
+}
+
+#[test]
+fn a_stop_after_the_search_loses_nothing() {
+    let observer = |progress: Progress| {
+        if progress.stage == "solving" { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let budget =
+        Budget { observer: Some(&observer), threads: NonZeroUsize::new(1), ..Budget::default() };
+    for method in [Method::Walk, Method::Nnomp] {
+        let (case, sparsity) = (hard(10, 6, 3000, method), Sparsity::Mean { k: 2.0 });
+        let fit = solve(
+            case.a.as_ref(),
+            SlowSecondPass(&case.b, AtomicUsize::new(0)),
+            &case.with(sparsity),
+            &budget,
+        );
+        assert_eq!(fit.unwrap(), case.solve(sparsity));
     }
 }
 

@@ -70,7 +70,7 @@ impl<M: Solver> Sorter<M> {
                 continue;
             }
             let roots = &roots.col(places[0])[..rows];
-            engine.poll(job.watch);
+            engine.poll(job);
             let is_given_up = engine.stopped.is_some();
             let (solver, sharing) =
                 if is_given_up || weight_scale == 1.0 && roots.iter().all(|&root| root == 1.0) {

@@ -38,10 +38,6 @@ pub trait Solver: Sync + Sized {
     /// Columns that cost no more together than one alone.
     const STEP: usize = 1;
 
-    /// Whether batches keep coming for a moment after a stop, to get a quick answer from the solver
-    /// instead of the mere feasible point that they get otherwise.
-    const HAS_QUICK_ANSWER: bool = false;
-
     /// The dictionary.
     fn atoms(&self) -> &Atoms;
 
@@ -52,6 +48,11 @@ pub trait Solver: Sync + Sized {
 
     /// About how many multiply-adds a column takes, its products included.
     fn work(&self) -> usize;
+
+    /// What becomes of the columns that are left when the run stops.
+    fn after_stop(&self) -> AfterStop {
+        AfterStop::GiveUp
+    }
 
     /// What progress reports call the pass.
     fn stage(&self) -> &'static str {
@@ -66,6 +67,17 @@ pub trait Solver: Sync + Sized {
 
     /// Fills in the batch's [`Solution`], and returns the name of the method used.
     fn solve(&self, batch: Batch<'_>, workspace: &mut Self::Workspace) -> &'static str;
+}
+
+/// What becomes of the columns that are left when a run stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AfterStop {
+    /// They get a feasible point, without the solver.
+    GiveUp,
+    /// For a moment they still go to the solver, which has a quick answer.
+    Hurry,
+    /// They all go to the solver, which only writes out what an earlier pass found.
+    Finish,
 }
 
 /// Some columns to be solved, in the units of the scaled [`Atoms`].
@@ -312,7 +324,7 @@ impl<M: Solver> Worker<M> {
                 sharing,
                 roots: None,
             };
-            self.engine.poll(job.watch);
+            self.engine.poll(job);
             self.engine.correlate(job, &part);
             if self.engine.is_clean(tile) {
                 return self.engine.solve(job, &part, output, tally);
@@ -324,8 +336,12 @@ impl<M: Solver> Worker<M> {
 
 impl<M: Solver> Engine<M> {
     /// Decides whether the next part is given up.
-    fn poll(&mut self, watch: &Watch<'_>) {
-        self.stopped = watch.poll().filter(|_| !M::HAS_QUICK_ANSWER || watch.is_overdue());
+    fn poll(&mut self, job: &Job<'_, M>) {
+        self.stopped = job.watch.poll().filter(|_| match job.solver.after_stop() {
+            AfterStop::GiveUp => true,
+            AfterStop::Hurry => job.watch.is_overdue(),
+            AfterStop::Finish => false,
+        });
     }
 
     fn correlate(&mut self, job: &Job<'_, M>, part: &Part<'_, M>) {
@@ -365,7 +381,7 @@ impl<M: Solver> Engine<M> {
         let atoms = part.solver.atoms();
         self.limits.set(atoms, part.scale);
         self.solution.reset::<T>(part.tile.shape().1, atoms.outputs());
-        if !output.nodes.is_empty() || M::HAS_QUICK_ANSWER {
+        if !output.nodes.is_empty() || part.solver.after_stop() != AfterStop::GiveUp {
             self.solution.reset_proof();
         }
         if let Some(status) = self.stopped {

@@ -154,7 +154,10 @@ impl Kernel for Close<'_, '_> {
             watch,
         } = self;
         let mut work = 0;
-        for &first in needed.iter() {
+        for (index, &first) in needed.iter().enumerate() {
+            if index % 64 == 63 {
+                watch.poll().map_or(Some(()), |_| None)?;
+            }
             let step = tools.projection.step(problem, first);
             norms[first] = BARRED;
             if !is_worthwhile(problem, tools, step, tools.best.bar(level)) {

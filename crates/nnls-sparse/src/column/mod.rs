@@ -13,13 +13,13 @@ mod tree;
 
 use std::sync::{Mutex, OnceLock};
 
-use nnls_core::batch::{Atoms, Batch, Solver};
+use nnls_core::batch::{AfterStop, Atoms, Batch, Solver};
 use nnls_core::kernel::Panel;
 use nnls_core::{Budget, Status, Watch, pass};
 
 use self::greedy::Choice;
 use self::incumbents::Incumbents;
-use self::problem::{Gauge, Problem};
+use self::problem::{Gauge, Problem, Purpose};
 use self::state::Tools;
 use self::tree::{Subtree, Tree};
 use crate::Method;
@@ -207,6 +207,19 @@ impl<'a> Columnwise<'a> {
         (nodes, stopped.unwrap_or_default())
     }
 
+    /// For a column that a stopped run did not reach: no atoms, or under a sum the smallest one.
+    fn settle_for_feasible(&self, problem: &Problem<'_>, tools: &mut Tools, level: usize) {
+        tools.best.reset((level, level), problem);
+        if self.rules.is_summed {
+            let smallest = || self.atoms.shares().iter().position(|&share| share == 1.0);
+            tools.best.offer(
+                level,
+                problem.energy / 2.0,
+                self.rules.slack.or_else(smallest).as_slice(),
+            );
+        }
+    }
+
     /// Writes the accurate fit of a level's support.
     fn deliver(
         problem: &Problem<'_>,
@@ -231,7 +244,6 @@ impl<'a> Columnwise<'a> {
 
 impl Solver for Columnwise<'_> {
     type Workspace = Workspace;
-    const HAS_QUICK_ANSWER: bool = true;
 
     fn atoms(&self) -> &Atoms {
         &self.atoms
@@ -240,6 +252,10 @@ impl Solver for Columnwise<'_> {
     fn work(&self) -> usize {
         let (rows, count) = self.atoms.shape();
         count * (rows + 2000) + if self.method.is_exact() { count.pow(3).min(1 << 20) } else { 0 }
+    }
+
+    fn after_stop(&self) -> AfterStop {
+        if matches!(self.goal, Goal::Deliver(..)) { AfterStop::Finish } else { AfterStop::Hurry }
     }
 
     fn stage(&self) -> &'static str {
@@ -272,20 +288,26 @@ impl Solver for Columnwise<'_> {
             self.rules.is_summed && self.rules.slack.is_none() && self.rules.lowest_level() == 0;
         for column in 0..batch.tile.shape().1 {
             let index = batch.index(column);
-            let is_bare = match self.goal {
-                Goal::Solve(k) => k == 0,
-                Goal::Deliver(_, levels) => levels[index] == 0 && is_apart,
-                _ => false,
+            let purpose = match self.goal {
+                Goal::Solve(0) => Purpose::LevelZero,
+                Goal::Deliver(_, levels) if levels[index] == 0 && is_apart => Purpose::LevelZero,
+                Goal::Deliver(..) => Purpose::Refit,
+                _ => Purpose::Search,
             };
             let bare = (is_apart && matches!(self.goal, Goal::Survey(..))).then(|| {
-                let (problem, gauge) =
-                    Problem::new((&self.atoms, self.rules), gram, (&batch, column), true, storage);
+                let (problem, gauge) = Problem::new(
+                    (&self.atoms, self.rules),
+                    gram,
+                    (&batch, column),
+                    Purpose::LevelZero,
+                    storage,
+                );
                 let tools = Tools::for_problem(tools, &problem);
                 self.find(&problem, (tools, tree), (0, 0), true, watch);
                 gauge.norm(tools.best.error(0))
             });
             let (problem, gauge) =
-                Problem::new((&self.atoms, self.rules), gram, (&batch, column), is_bare, storage);
+                Problem::new((&self.atoms, self.rules), gram, (&batch, column), purpose, storage);
             let tools = Tools::for_problem(tools, &problem);
             let (level, (nodes, status)) = match self.goal {
                 Goal::Solve(k) => (k, self.find(&problem, (tools, tree), (k, k), true, watch)),
@@ -318,7 +340,9 @@ impl Solver for Columnwise<'_> {
                 }
                 Goal::Deliver(fronts, levels) => {
                     let (known, level) = (pass::lock(&fronts[index]), usize::from(levels[index]));
-                    if let Some(best) = known.best.as_ref().filter(|_| !is_bare) {
+                    if purpose == Purpose::LevelZero {
+                        (level, self.find(&problem, (tools, tree), (0, 0), true, watch))
+                    } else if let Some(best) = &known.best {
                         tools.best.clone_from(best);
                         // A front that was only guessed has not been told of the stop.
                         let stopped = watch
@@ -326,7 +350,8 @@ impl Solver for Columnwise<'_> {
                             .filter(|_| self.method.is_exact() && !best.is_closed(level));
                         (level, (known.nodes, known.status.max(stopped.unwrap_or_default())))
                     } else {
-                        (level, self.find(&problem, (tools, tree), (level, level), true, watch))
+                        self.settle_for_feasible(&problem, tools, level);
+                        (level, (0, watch.poll().unwrap_or(Status::Cancelled)))
                     }
                 }
             };

@@ -37,6 +37,16 @@ pub(super) struct Storage {
     column: Vec<f64>,
 }
 
+/// What a [`Problem`] is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Search,
+    /// A search among the atoms that do not count.
+    LevelZero,
+    /// Fitting a known support, which needs no Gram matrix.
+    Refit,
+}
+
 /// Converts between the errors of a [`Problem`] and those of its column.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Gauge {
@@ -62,13 +72,12 @@ impl Gauge {
 }
 
 impl<'a> Problem<'a> {
-    /// `gram` is that of `atoms`, with whether it has a negative entry. If `is_bare`, the problem is
-    /// for level 0 alone.
+    /// `gram` is that of `atoms`, with whether it has a negative entry.
     pub fn new(
         (atoms, rules): (&'a Atoms, &'a Rules),
         (gram, can_cancel): (&'a Panel, bool),
         (batch, column): (&Batch<'_>, usize),
-        is_bare: bool,
+        purpose: Purpose,
         storage: &'a mut Storage,
     ) -> (Self, Gauge) {
         let (rows, count) = atoms.shape();
@@ -91,7 +100,8 @@ impl<'a> Problem<'a> {
                 _ => batch.total() / atoms.shares()[atom],
             };
             // `s` bounds the least residual, which keeps `f` from saturating.
-            let usable = (0..rules.len()).filter(|&atom| !is_bare || rules.is_always(atom));
+            let usable = (0..rules.len())
+                .filter(|&atom| purpose != Purpose::LevelZero || rules.is_always(atom));
             let size = energy.sqrt() + usable.map(length).fold(1e140, f64::min);
             let size = if size > 0.0 { size } else { batch.total().clamp(1e-140, 1e140) };
             for atom in 0..rules.len() {
@@ -99,19 +109,23 @@ impl<'a> Problem<'a> {
                     ((length(atom) / size).min(1.0), length(atom).max(size).recip());
                 products[atom] = if atom < count { products[atom] * kept[atom] } else { 0.0 };
             }
-            storage.gram.reshape(rules.len(), rules.len());
-            dispatch(Lift {
-                gram,
-                products,
-                kept,
-                taken,
-                both: energy + size * size,
-                out: &mut storage.gram,
-            });
-            (energy, gram, lifting) = (size * size, &storage.gram, Some((&*kept, &*taken)));
-            for atom in 0..rules.len() {
-                (products[atom], diagonal[atom]) = (taken[atom] * energy, gram.col(atom)[atom]);
+            if purpose != Purpose::Refit {
+                storage.gram.reshape(rules.len(), rules.len());
+                dispatch(Lift {
+                    gram,
+                    products,
+                    kept,
+                    taken,
+                    both: energy + size * size,
+                    out: &mut storage.gram,
+                });
+                gram = &storage.gram;
+                for atom in 0..rules.len() {
+                    (products[atom], diagonal[atom]) =
+                        (taken[atom] * size * size, gram.col(atom)[atom]);
+                }
             }
+            (energy, lifting) = (size * size, Some((&*kept, &*taken)));
             gauge.ceiling = energy;
         }
         // The last row bounds the coefficients of atoms that are no longer than `s`.

@@ -9,6 +9,10 @@ use super::closure::{self, Closure};
 use super::problem::Problem;
 use super::state::Tools;
 
+/// Up to this many atoms that do not count are branched on first, so that a [`Closure`] can be used.
+/// Each doubles the tree, so more stay in the relaxation instead.
+const FEW_ALWAYS: usize = 4;
+
 /// The supports that follow from some decisions, at some levels.
 #[derive(Clone, Debug)]
 pub(super) struct Subtree {
@@ -77,6 +81,9 @@ impl Tree {
         self.enter(problem, tools, subtree, is_warm);
         let mut node = subtree.node;
         while self.nodes < most_nodes && self.work < most_work {
+            if self.nodes % 8 == 7 && watch.poll().is_some() {
+                break;
+            }
             self.nodes += 1;
             match self.examine(problem, tools, &mut node, watch) {
                 Verdict::Stopped => break,
@@ -156,9 +163,14 @@ impl Tree {
         while node.narrow(tools) {
             let level = node.levels.0;
             if let Some(atom) = rules.always().find(|&atom| self.open[atom]) {
-                return Verdict::Branch(atom);
+                let is_crowd = rules.always().filter(|&atom| self.open[atom]).count() > FEW_ALWAYS;
+                if !is_crowd || level <= taken && !self.close_by_nnls(problem, tools, level) {
+                    return Verdict::Branch(atom);
+                } else if level > taken {
+                    return Verdict::Branch(self.largest(problem, tools).unwrap_or(atom));
+                }
             } else if level > taken + 2 {
-                return self.largest(tools).map_or(Verdict::Done, Verdict::Branch);
+                return self.largest(problem, tools).map_or(Verdict::Done, Verdict::Branch);
             } else if level > taken {
                 self.closure.list_needed(problem, tools, &self.open, tools.best.bar(level));
                 let Some(work) = self.closure.close(
@@ -177,13 +189,29 @@ impl Tree {
         Verdict::Done
     }
 
-    /// The open atom with the largest coefficient, or else the one nearest to entering.
-    fn largest(&self, tools: &Tools) -> Option<usize> {
+    /// With every place taken, solves NNLS on the atoms that are in or do not count. False if that
+    /// leaves a gap, as it does when they clash in a group.
+    fn close_by_nnls(&mut self, problem: &Problem<'_>, tools: &mut Tools, level: usize) -> bool {
+        tools.save(self.frames.len());
+        tools.relaxation.reset(problem.products, problem.energy, false);
+        let always = problem.rules.always().filter(|&atom| self.open[atom]);
+        always
+            .chain(tools.projection.steps.iter().map(|step| step.atom))
+            .for_each(|atom| tools.relaxation.allow(atom));
+        let bound = tools.relax(problem);
+        self.work += 20 * tools.offer_relaxed(problem).pow(2);
+        tools.restore(self.frames.len());
+        bound.unwrap_or(0.0).max(0.0) >= tools.best.bar(level)
+    }
+
+    /// The open counted atom with the largest coefficient, or else the one nearest to entering.
+    fn largest(&self, problem: &Problem<'_>, tools: &Tools) -> Option<usize> {
         let (x, slopes) = (tools.relaxation.x(), tools.relaxation.slopes());
-        let used = tools.relaxation.support().filter(|&atom| self.open[atom]);
+        let is_candidate = |&atom: &usize| self.open[atom] && !problem.rules.is_always(atom);
+        let used = tools.relaxation.support().filter(is_candidate);
         let unused = || {
             (0..self.open.len())
-                .filter(|&atom| self.open[atom])
+                .filter(is_candidate)
                 .min_by(|&a, &b| slopes[a].total_cmp(&slopes[b]))
         };
         used.max_by(|&a, &b| x[a].total_cmp(&x[b])).or_else(unused)

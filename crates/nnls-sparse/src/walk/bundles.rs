@@ -14,6 +14,7 @@ use crate::basis::ROUNDING;
 pub(super) struct Bundles {
     layout: Layout,
     columns: usize,
+    highest: usize,
     /// One column per bundle, made of the rows that `layout` names.
     rows: Panel,
     /// The squared distance of each column from the span of all atoms.
@@ -27,7 +28,7 @@ pub(super) struct Bundles {
 impl Bundles {
     /// Starts every column at the empty support.
     pub fn begin(&mut self, walk: &Walk<'_>, batch: &Batch<'_>) {
-        let is_survey = matches!(walk.goal, Goal::Survey(_));
+        let is_survey = matches!(walk.goal, Goal::Survey(..));
         let (rank, atoms, size) = (walk.r.nrows(), walk.rules.len(), walk.size());
         let kept = if is_survey { walk.k } else { atoms };
         self.layout =
@@ -36,6 +37,14 @@ impl Bundles {
         self.rows.reshape(STEP * self.layout.level(size + 1), self.columns.div_ceil(STEP));
         self.outside.resize(padded(self.columns), 0.0);
         self.path.resize(size, 0);
+        self.highest = match walk.goal {
+            Goal::Deliver(levels, _) => (0..self.columns)
+                .map(|column| levels[batch.index(column)])
+                .max()
+                .unwrap_or(0)
+                .into(),
+            _ => walk.k,
+        };
         self.near.clear();
         dispatch(Begin { bundles: self, walk, batch });
         if is_survey && !self.near.is_empty() {
@@ -47,6 +56,11 @@ impl Bundles {
                 &mut self.outside,
             );
         }
+    }
+
+    /// The highest level that some column wants.
+    pub fn highest_level(&self) -> usize {
+        self.highest
     }
 
     /// Tries the supports of `plan`, which continues the one before.
@@ -101,7 +115,7 @@ impl Kernel for Begin<'_, '_> {
                 }
             }
         }
-        if let Goal::Deliver(levels) = self.walk.goal {
+        if let Goal::Deliver(levels, _) = self.walk.goal {
             for column in 0..*columns {
                 rows.col_mut(column / STEP)[LIMIT * STEP + column % STEP] =
                     levels[self.batch.index(column)].into();
@@ -120,7 +134,7 @@ impl Kernel for Follow<'_> {
 
     #[inline(always)]
     fn run<S: Isa>(self, isa: S) {
-        let Bundles { layout, columns, rows, path, resumed, .. } = self.bundles;
+        let Bundles { layout, columns, highest, rows, path, resumed, .. } = self.bundles;
         resumed.clone_from(path);
         for first in (0..*columns).step_by(V * S::WIDTH) {
             let rows = rows.col_mut(first / STEP).as_chunks_mut::<STEP>().0;
@@ -131,7 +145,9 @@ impl Kernel for Follow<'_> {
                 let own;
                 (own, values) = values.split_at(node.length(layout.rank));
                 path[node.depth] = node.atom;
-                lanes.visit(*layout, rows, node, own, &path[..=node.depth]);
+                if node.level <= *highest {
+                    lanes.visit(*layout, rows, node, own, &path[..=node.depth]);
+                }
             }
         }
     }
@@ -165,7 +181,7 @@ impl Kernel for Finish<'_, '_, '_> {
                 x.store(batch.solution.x.col_mut(atom), first);
                 mass = mass + x;
             }
-            if let Goal::Survey(fronts) = walk.goal {
+            if let Goal::Survey(fronts, _) = walk.goal {
                 for level in 0..=walk.k {
                     let best = isa.load(&rows[BEST + level], at);
                     (outside.add_product(best, best).sqrt() * unit).store(&mut norms, 0);

@@ -8,11 +8,11 @@ mod lanes;
 mod plan;
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use nnls_core::Watch;
-use nnls_core::batch::{Atoms, Batch, Solver};
+use nnls_core::batch::{AfterStop, Atoms, Batch, Solver};
 use nnls_core::kernel::{Isa, Kernel, Panel, dispatch, vector};
+use nnls_core::{Status, Watch};
 
 use self::bundles::Bundles;
 use self::plan::{Plan, Planner};
@@ -28,10 +28,11 @@ const PIECE: usize = 1 << 15;
 pub(crate) enum Goal<'a> {
     /// The best coefficients at the highest level.
     Solve,
-    /// The best coefficients at each column's own level.
-    Deliver(&'a [u16]),
-    /// The bits of each column's residual norm at every level, and no coefficients.
-    Survey(&'a [AtomicU64]),
+    /// The best coefficients at each column's own level. If the survey was stopped, with its status
+    /// and the most nodes that it followed.
+    Deliver(&'a [u16], Option<(Status, u64)>),
+    /// The bits of each column's residual norm at every level, and the most nodes followed.
+    Survey(&'a [AtomicU64], &'a AtomicU64),
 }
 
 pub(crate) struct Walk<'a> {
@@ -71,14 +72,14 @@ impl<'a> Walk<'a> {
             .min(self.q.ncols() + usize::from(self.rules.is_summed))
     }
 
-    fn planner(&self) -> Planner<'_> {
-        Planner::new(&self.r, self.atoms.shares(), self.rules, (self.k, self.size()))
+    fn planner(&self, k: usize) -> Planner<'_> {
+        Planner::new(&self.r, self.atoms.shares(), self.rules, (k, self.size()))
     }
 
     fn kept_plan(&self) -> Option<&Plan> {
         let make = || {
             let mut plan = Plan::default();
-            self.planner().fill(&mut plan, usize::MAX);
+            self.planner(self.k).fill(&mut plan, usize::MAX);
             plan
         };
         let fits = || is_kept(self.rules.supports(self.k), self.r.nrows(), self.size());
@@ -93,7 +94,6 @@ fn is_kept(supports: f64, rank: usize, size: usize) -> bool {
 impl Solver for Walk<'_> {
     type Workspace = Workspace;
     const STEP: usize = lanes::STEP;
-    const HAS_QUICK_ANSWER: bool = true;
 
     fn atoms(&self) -> &Atoms {
         &self.atoms
@@ -108,8 +108,12 @@ impl Solver for Walk<'_> {
         rank * rows + self.rules.supports(self.k) as usize * (rank + 2 * self.k + 8)
     }
 
+    fn after_stop(&self) -> AfterStop {
+        if matches!(self.goal, Goal::Deliver(..)) { AfterStop::Finish } else { AfterStop::Hurry }
+    }
+
     fn stage(&self) -> &'static str {
-        if matches!(self.goal, Goal::Survey(_)) { "finding fronts" } else { "solving" }
+        if matches!(self.goal, Goal::Survey(..)) { "finding fronts" } else { "solving" }
     }
 
     fn with_atoms(&self, atoms: Atoms) -> Self {
@@ -126,21 +130,31 @@ impl Solver for Walk<'_> {
         Workspace { bundles, piece }: &mut Workspace,
     ) -> &'static str {
         bundles.begin(self, &batch);
-        let mut nodes = 0;
-        let mut follow = |plan: &Plan| {
-            nodes += plan.nodes.len() as u64;
-            bundles.follow(plan);
-        };
+        let (highest, mut stopped, mut nodes) = (bundles.highest_level(), None, 0);
         if let Some(plan) = self.kept_plan() {
-            follow(plan);
+            bundles.follow(plan);
+            nodes = plan.nodes.len() as u64;
         } else {
-            let (mut planner, mut stopped) = (self.planner(), None);
+            let mut planner = self.planner(highest);
             while stopped.is_none() && planner.fill(piece, PIECE) {
-                follow(piece);
-                stopped = batch.watch.poll();
+                bundles.follow(piece);
+                nodes += piece.nodes.len() as u64;
+                stopped = match self.goal {
+                    Goal::Deliver(_, survey) => {
+                        survey.filter(|survey| nodes >= survey.1).map(|survey| survey.0)
+                    }
+                    _ => batch.watch.poll(),
+                };
             }
-            stopped.into_iter().for_each(|status| batch.solution.status.fill(status));
         }
+        match self.goal {
+            Goal::Deliver(_, Some((status, _))) => stopped = Some(status),
+            Goal::Survey(_, most) if nodes > most.load(Relaxed) => {
+                most.fetch_max(nodes, Relaxed);
+            }
+            _ => {}
+        }
+        stopped.into_iter().for_each(|status| batch.solution.status.fill(status));
         batch.solution.nodes.fill(nodes);
         bundles.finish(self, &mut batch);
         "walk"
