@@ -41,9 +41,9 @@ pub trait Solver: Sync + Sized {
     /// The dictionary.
     fn atoms(&self) -> &Atoms;
 
-    /// The vectors whose products with the data the solver needs.
-    fn basis(&self) -> &Panel {
-        self.atoms().panel()
+    /// The vectors whose products with the data the solver needs, if any, for this many columns.
+    fn basis(&self, _columns: usize) -> Option<&Panel> {
+        Some(self.atoms().panel())
     }
 
     /// About how many multiply-adds a column takes, its products included.
@@ -217,10 +217,8 @@ pub fn solve_into<T: Real, M: Solver>(
     let step = if shape.0 <= 1 << 14 { M::STEP } else { 1 };
     let tiling =
         Tiling::new((rows_per_column(samples.values), shape.1), solver.work()).in_steps_of(step);
-    let basis_rows = samples
-        .values
-        .stored_entries()
-        .map(|_| Panel::from_view(solver.basis().as_ref().transpose()));
+    let basis = solver.basis(shape.1).filter(|_| samples.values.stored_entries().is_some());
+    let basis_rows = basis.map(|basis| Panel::from_view(basis.as_ref().transpose()));
     let groups = tiling.groups().zip(output.chunks(atoms, tiling.group_width()));
     let tallies = pass::run(watch, groups, Worker::<M>::default, |worker, (group, output)| {
         let mut tally = Tally::default();
@@ -346,13 +344,14 @@ impl<M: Solver> Engine<M> {
 
     fn correlate(&mut self, job: &Job<'_, M>, part: &Part<'_, M>) {
         let rows = part.tile.shape().0;
-        match (part.tile.0, job.basis_rows, self.stopped) {
-            (Stored::Sparse(data), Some(basis), None) => self.products.compute_sparse(basis, data),
-            (Stored::Sparse(data), _, Some(_)) => {
+        let basis = part.solver.basis(part.sharing).filter(|_| self.stopped.is_none());
+        match (part.tile.0, basis, job.basis_rows) {
+            (Stored::Sparse(data), Some(_), Some(rows)) => self.products.compute_sparse(rows, data),
+            (Stored::Sparse(data), None, _) => {
                 self.products.compute_sparse(&Panel::zeros(0, rows), data)
             }
-            (_, _, None) => self.products.compute(part.solver.basis(), part.tile),
-            (_, _, Some(_)) => self.products.compute(&Panel::zeros(rows, 0), part.tile),
+            (_, Some(basis), _) => self.products.compute(basis, part.tile),
+            (_, None, _) => self.products.compute(&Panel::zeros(rows, 0), part.tile),
         }
     }
 

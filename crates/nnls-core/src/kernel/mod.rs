@@ -15,6 +15,7 @@ pub mod vector;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+pub use crate::scalar::Loadable;
 pub(crate) use pages::zeroed;
 pub use panel::{Panel, padded};
 pub use product::{Correlations, residual_energy};

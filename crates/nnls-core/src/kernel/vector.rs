@@ -1,7 +1,6 @@
 //! Operations along single vectors. Every slice has a [`padded`](super::padded) length.
 
-use super::{Isa, Panel, Vector};
-use crate::Real;
+use super::{Isa, Loadable, Panel, Vector};
 
 /// The inner product of `a` and the start of `b`.
 #[inline(always)]
@@ -22,7 +21,7 @@ pub fn dots<S: Isa>(isa: S, vectors: &[f64], stride: usize, v: &[f64], out: &mut
 
 /// As [`dots`], for vectors that start at `start(i)`.
 #[inline(always)]
-pub fn dots_at<S: Isa, T: Real>(
+pub fn dots_at<S: Isa, T: Loadable>(
     isa: S,
     vectors: &[T],
     start: impl Fn(usize) -> usize,
@@ -60,7 +59,7 @@ pub fn dots_at<S: Isa, T: Real>(
 
 /// Adds `weight * vector` to `out` for every term. Vectors may be longer than `out`.
 #[inline(always)]
-pub fn combine<'a, S: Isa, T: Real>(
+pub fn combine<'a, S: Isa, T: Loadable>(
     isa: S,
     mut terms: impl Iterator<Item = (f64, &'a [T])>,
     out: &mut [f64],
@@ -74,7 +73,11 @@ pub fn combine<'a, S: Isa, T: Real>(
 }
 
 #[inline(always)]
-fn add_terms<S: Isa, T: Real, const N: usize>(isa: S, terms: [(f64, &[T]); N], out: &mut [f64]) {
+fn add_terms<S: Isa, T: Loadable, const N: usize>(
+    isa: S,
+    terms: [(f64, &[T]); N],
+    out: &mut [f64],
+) {
     let mut weights: [Vector<S>; N] = [isa.splat(0.0); N];
     for k in 0..N {
         assert!(terms[k].1.len() >= out.len());

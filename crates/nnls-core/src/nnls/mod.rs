@@ -187,18 +187,17 @@ impl Nnls {
 
     fn solve_large(&self, batch: &mut Batch<'_>, workspace: &mut Workspace) {
         let handovers = self.large.solve(&self.atoms, batch);
+        if handovers.is_empty() {
+            return;
+        }
         workspace.open.extend(handovers.iter().map(|handover| handover.column));
         batch.warm = true;
-        if self.atoms.sparse().is_some() && !handovers.is_empty() {
-            let (dense, mut products) = (
-                self.dense.get_or_init(|| Box::new(Self::new(self.atoms.to_dense()))),
-                Correlations::default(),
-            );
-            products.compute(dense.atoms.panel(), batch.tile);
-            dense.finish(&mut batch.with_products(&products), workspace);
-        } else {
-            self.finish(batch, workspace);
-        }
+        let make_dense = || Box::new(Self::new(self.atoms.to_dense()));
+        let dense =
+            if self.atoms.sparse().is_some() { self.dense.get_or_init(make_dense) } else { self };
+        let mut products = Correlations::default();
+        products.compute(dense.atoms.panel(), batch.tile);
+        dense.finish(&mut batch.with_products(&products), workspace);
         handovers.into_iter().for_each(|handover| handover.reclaim(&self.atoms, batch));
     }
 
@@ -238,6 +237,10 @@ impl Solver for Nnls {
 
     fn atoms(&self) -> &Atoms {
         &self.atoms
+    }
+
+    fn basis(&self, columns: usize) -> Option<&Panel> {
+        (!Large::is_fastest(&self.atoms, columns)).then(|| self.atoms.panel())
     }
 
     fn work(&self) -> usize {

@@ -99,8 +99,8 @@ impl Solver for Walk<'_> {
         &self.atoms
     }
 
-    fn basis(&self) -> &Panel {
-        &self.q
+    fn basis(&self, _: usize) -> Option<&Panel> {
+        Some(&self.q)
     }
 
     fn work(&self) -> usize {

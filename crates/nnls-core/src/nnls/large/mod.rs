@@ -14,7 +14,7 @@ use std::sync::OnceLock;
 
 use self::cholesky::{Factor, Pattern};
 use self::newton::{Ending, Newton};
-use self::operator::Operator;
+use self::operator::{Operator, Rough};
 use self::region::Region;
 use super::{is_far, penalty};
 use crate::batch::{Atoms, Batch};
@@ -32,7 +32,7 @@ const MOST_FACTORED_STEPS: usize = 3000;
 #[derive(Debug, Default)]
 pub(super) struct Large {
     transpose: OnceLock<Option<Sparse>>,
-    rough: OnceLock<Option<Vec<f32>>>,
+    rough: OnceLock<Option<Rough>>,
     pattern: OnceLock<Option<Pattern>>,
 }
 
@@ -78,7 +78,7 @@ impl Large {
             let rough = operator.round();
             self.rough.get_or_init(|| rough);
         }
-        let operator = Operator { rough: self.rough.get().and_then(Option::as_deref), ..operator };
+        let operator = Operator { rough: self.rough.get().and_then(Option::as_ref), ..operator };
         for column in 0..batch.tile.shape().1 {
             let mut newton = Newton::new(operator, batch.limits, batch.tile, column);
             let mut ending = self.finish(

@@ -10,7 +10,7 @@ use crate::{Status, Tile};
 /// A step is taken if it gains this share of what its slope promises.
 const ARMIJO: f64 = 0.01;
 /// Gradients from rounded atoms serve until they are this small, relative to the problem.
-const ROUGH: f64 = 1e-6;
+const ROUGH: f64 = 3e-5;
 const MOST_HALVINGS: i32 = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,8 +135,9 @@ impl<'a> Newton<'a> {
                 Vec::from_iter((0..y.len()).map(|j| region.is_free(&self.x, j) || may_leave(j)));
             let moving = Vec::from_iter((0..y.len()).filter(|&j| is_moving[j]));
             // The step is worth as much accuracy as the set of moving atoms has stability.
+            let finest = if self.operator.rough.is_some() { ROUGH } else { 1e-6 };
             let changed = is_moving.iter().zip(&was_moving).filter(|(a, b)| a != b).count();
-            let goal = (worst * (changed as f64 / moving.len() as f64).clamp(1e-6, 0.2))
+            let goal = (worst * (changed as f64 / moving.len() as f64).clamp(finest, 0.2))
                 .max(tolerance / 4.0);
             is_exact |= goal <= ROUGH * self.size();
             let factor = factor.as_deref_mut().and_then(|factor| {

@@ -3,20 +3,27 @@
 use std::convert::Infallible;
 
 use crate::batch::Atoms;
-use crate::kernel::{Isa, Kernel, dispatch, padded, vector, zeroed};
+use crate::kernel::{Isa, Kernel, Loadable, dispatch, padded, vector, zeroed};
 use crate::sparse::{self, Sparse, SparseRef};
-use crate::{Real, Watch, pass};
+use crate::{Watch, pass};
 
 /// Stored entries that make a task worth handing to another thread.
 const TASK: usize = 1 << 16;
+
+/// Dense atoms in 16 bits. A quarter of the memory traffic is worth a few more Newton steps.
+#[derive(Debug)]
+pub(super) struct Rough {
+    values: Vec<i16>,
+    /// What 1 stands for in each atom.
+    steps: Vec<f64>,
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Operator<'a> {
     pub atoms: &'a Atoms,
     pub transpose: Option<&'a Sparse>,
     pub watch: &'a Watch<'a>,
-    /// The dense atoms in single precision, where half the memory traffic is worth their rounding.
-    pub rough: Option<&'a [f32]>,
+    pub rough: Option<&'a Rough>,
 }
 
 impl Operator<'_> {
@@ -26,13 +33,20 @@ impl Operator<'_> {
     }
 
     /// A copy to serve as [`rough`](Self::rough).
-    pub fn round(self) -> Option<Vec<f32>> {
-        let values = self.atoms.panel().values();
-        let mut rough = zeroed(values.len()).filter(|_| !values.is_empty())?;
-        self.share(&mut rough, 1 << 19, |first, out| {
-            out.iter_mut().zip(&values[first..]).for_each(|(out, &value)| *out = value as f32);
-        });
-        Some(rough)
+    pub fn round(self) -> Option<Rough> {
+        const ATOMS: usize = 64;
+        let panel = Some(self.atoms.panel()).filter(|panel| panel.ncols() > 0)?;
+        let (mut values, mut steps) = (zeroed(panel.values().len())?, vec![0.0; panel.ncols()]);
+        let pieces = values
+            .chunks_mut(ATOMS * panel.stride())
+            .zip(steps.chunks_mut(ATOMS))
+            .zip(panel.values().chunks(ATOMS * panel.stride()));
+        let round = |(): &mut (), ((out, steps), atoms)| {
+            dispatch(Round { atoms, out, steps });
+            Ok::<(), Infallible>(())
+        };
+        let Ok(_) = pass::run(self.watch, pieces, || (), round);
+        Some(Rough { values, steps })
     }
 
     /// Sets `out` to `A x`.
@@ -50,8 +64,12 @@ impl Operator<'_> {
             let (panel, piece) =
                 (self.atoms.panel(), padded(out.len().div_ceil(2 * out.len().div_ceil(2048))));
             let stride = panel.stride();
+            let scaled = self
+                .rough
+                .map(|rough| Vec::from_iter(x.iter().zip(&rough.steps).map(|(x, step)| x * step)));
+            let x = scaled.as_deref().unwrap_or(x);
             self.share(out, piece, |first, out| match self.rough {
-                Some(values) => dispatch(Times { values: &values[first..], stride, x, out }),
+                Some(rough) => dispatch(Times { values: &rough.values[first..], stride, x, out }),
                 None => dispatch(Times { values: &panel.values()[first..], stride, x, out }),
             });
         }
@@ -67,7 +85,10 @@ impl Operator<'_> {
             let wanted = &wanted[first..];
             match (matrix, self.rough) {
                 (Some(matrix), _) => gather(matrix, wanted.iter().copied(), v, out),
-                (None, Some(values)) => dispatch(Adjoint { values, v, wanted, out }),
+                (None, Some(Rough { values, steps })) => {
+                    dispatch(Adjoint { values, v, wanted, out });
+                    out.iter_mut().zip(wanted).for_each(|(out, &atom)| *out *= steps[atom]);
+                }
                 (None, None) => dispatch(Adjoint { values: panel.values(), v, wanted, out }),
             }
         });
@@ -77,9 +98,9 @@ impl Operator<'_> {
         length.div_ceil((entries / TASK).clamp(1, 32)).max(1)
     }
 
-    fn share<T: Send>(self, out: &mut [T], piece: usize, task: impl Fn(usize, &mut [T]) + Sync) {
+    fn share(self, out: &mut [f64], piece: usize, task: impl Fn(usize, &mut [f64]) + Sync) {
         let pieces = out.chunks_mut(piece).enumerate();
-        let task = |(): &mut (), (index, out): (usize, &mut [T])| {
+        let task = |(): &mut (), (index, out): (usize, &mut [f64])| {
             task(index * piece, out);
             Ok::<(), Infallible>(())
         };
@@ -107,6 +128,32 @@ pub(super) fn norm(a: &[f64]) -> f64 {
     dot(a, a).sqrt()
 }
 
+struct Round<'a> {
+    atoms: &'a [f64],
+    out: &'a mut [i16],
+    steps: &'a mut [f64],
+}
+
+impl Kernel for Round<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Isa>(self, isa: S) {
+        /// Adding this leaves the nearest integer in the low bits of a float.
+        const SHIFTER: f64 = 1.5 * (1_u64 << 52) as f64;
+        let stride = self.atoms.len() / self.steps.len();
+        for ((atom, out), step) in
+            self.atoms.chunks(stride).zip(self.out.chunks_mut(stride)).zip(self.steps)
+        {
+            *step = vector::max_abs(isa, atom).max(1e-300) / f64::from(i16::MAX);
+            let per_step = step.recip();
+            for (out, value) in out.iter_mut().zip(atom) {
+                *out = (value * per_step + SHIFTER).to_bits() as i16;
+            }
+        }
+    }
+}
+
 struct Times<'a, T> {
     values: &'a [T],
     stride: usize,
@@ -114,7 +161,7 @@ struct Times<'a, T> {
     out: &'a mut [f64],
 }
 
-impl<T: Real> Kernel for Times<'_, T> {
+impl<T: Loadable> Kernel for Times<'_, T> {
     type Output = ();
 
     #[inline(always)]
@@ -133,7 +180,7 @@ struct Adjoint<'a, T> {
     out: &'a mut [f64],
 }
 
-impl<T: Real> Kernel for Adjoint<'_, T> {
+impl<T: Loadable> Kernel for Adjoint<'_, T> {
     type Output = ();
 
     #[inline(always)]
