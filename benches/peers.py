@@ -83,7 +83,9 @@ def scip_miqp(a, b, k):
         # In percent, so that SCIP's absolute tolerance can tell supports apart.
         residual, error = [model.addVar(lb=None) for _ in r], model.addVar()
         for row, target, entry in zip(r, q.T @ column / size, residual, strict=True):
-            model.addCons(quicksum(v * y for v, y in zip(row, x, strict=True)) - entry / 100 == target)
+            model.addCons(
+                quicksum(v * y for v, y in zip(row, x, strict=True)) - entry / 100 == target
+            )
         for value, is_used in zip(x, used, strict=True):
             model.addCons(value <= is_used)
         model.addCons(quicksum(used) <= k)

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use conefit::io::{Dataset, Layout, Order, View, write_whole};
+use conefit::io::{Dataset, Layout, View, table_label, write_whole};
 use conefit::nnls::{Fit, Settings, assess};
 use conefit::sparse::Front;
 use conefit::{Columns, Real};
@@ -38,7 +38,7 @@ impl<T: Real> Supports<T> {
     ) -> Result<(), Failure> {
         let unpenalised = Settings::default();
         let rows = sample_names(data).enumerate().map(|(sample, name)| {
-            let mut cells = vec![as_text(&name), status(fit, sample).to_owned()];
+            let mut cells = vec![table_label(&name), status(fit, sample).to_owned()];
             let (residual, gap) = sample_gap(fit, sample, &unpenalised);
             let numbers = [cosines[sample], residual, gap];
             cells.extend(
@@ -68,7 +68,8 @@ impl<T: Real> Supports<T> {
             (0..levels).filter_map(move |level| {
                 let support = chosen(sample, level)?.iter().map(|&(at, x)| (at % atoms, x));
                 let (residual, gap) = front_gap(front, sample * levels + level);
-                let cells = vec![as_text(&name), level.to_string(), number(residual), number(gap)];
+                let cells =
+                    vec![table_label(&name), level.to_string(), number(residual), number(gap)];
                 Some((cells, largest_first(support)))
             })
         });
@@ -105,7 +106,7 @@ impl<T: Real> Supports<T> {
         width: usize,
         rows: impl Iterator<Item = Row>,
     ) -> Result<(), Failure> {
-        let names: Vec<_> = self.atom_names.iter().map(|name| as_text(name)).collect();
+        let names: Vec<_> = self.atom_names.iter().map(|name| table_label(name)).collect();
         let fill = |file: &mut dyn Write| -> io::Result<()> {
             let mut table = csv::WriterBuilder::new()
                 .quote_style(csv::QuoteStyle::NonNumeric)
@@ -160,20 +161,11 @@ fn sample_names(data: &View) -> impl Iterator<Item = String> {
     data.samples().into_iter().map(move |sample| match (&stored.labels().samples, image) {
         (Some(names), _) => names[sample].clone(),
         (None, Some(image)) => {
-            let (y, x) = match image.order {
-                Order::C => (sample / image.width, sample % image.width),
-                Order::F => (sample % image.height, sample / image.height),
-            };
+            let (y, x) = image.pixel(sample);
             format!("y{y}_x{x}")
         }
         (None, None) => sample.to_string(),
     })
-}
-
-/// An apostrophe keeps a spreadsheet from running a name as a formula.
-fn as_text(name: &str) -> String {
-    let is_formula = name.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    format!("{}{name}", if is_formula { "'" } else { "" })
 }
 
 /// The fewest digits that give the same `f64` back.

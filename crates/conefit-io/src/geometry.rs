@@ -59,7 +59,7 @@ impl Image {
     }
 
     /// The row and the column of a sample.
-    pub(crate) fn pixel(self, sample: usize) -> (usize, usize) {
+    pub fn pixel(self, sample: usize) -> (usize, usize) {
         let (height, width) = (self.height.max(1), self.width.max(1));
         match self.order {
             Order::C => (sample / width, sample % width),

@@ -63,6 +63,7 @@ pub use options::{ReadOptions, TableOptions};
 pub use source::{Source, Variable};
 pub use sparse::Sparse;
 pub use statistics::Statistics;
+pub use table::table_label;
 pub use values::{Dtype, Values};
 pub use view::{Bands, View};
 pub use whole::write_whole;

@@ -227,6 +227,9 @@ fn a_wavelength_axis_is_never_a_sample() {
         (0..9).map(|at| format!("{} 0.{}\n", 0.4 + 0.01 * f64::from(at * at), at % 3)).collect();
     refused(microns, &plain(), &["--axis yes"]);
 
+    let twice = "Wavelength (nm),Energy (eV),a\n400,3.1,1\n410,3.02,2\n420,2.95,1\n430,2.88,5\n440,2.82,3\n";
+    assert_eq!(read(twice, &plain()).unwrap().data.shape(), (5, 1));
+
     let widths = read("wavelength,fwhm,a\n400,9,1\n410,8,2\n", &plain()).unwrap().data;
     assert_eq!(widths.shape(), (2, 1));
     assert_eq!(widths.labels().axis.as_ref().unwrap().widths, Some(vec![9.0, 8.0]));

@@ -11,7 +11,7 @@ def problem(rows=12, atoms=5, columns=40, seed=0):
 def endless():
     """With k=8, far more work than any machine does in the time that a test allows it."""
     rng = np.random.default_rng(1)
-    return rng.random((40, 24)), rng.random((40, 100_000))
+    return rng.standard_normal((200, 300)), rng.standard_normal((200, 4))
 
 
 def check_optimal(A, B, X, *, sum=None, lower=0, upper=np.inf, l1=0, l2=0, weights=1, slack=1e-9):

@@ -12,8 +12,8 @@ const ENDLESS: &str = "nnls library.npy many.npy --k 8";
 fn with_endless_problem() -> Sandbox {
     let sandbox = Sandbox::new();
     let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
-    for (name, columns) in [("library.npy", 20), ("many.npy", 100_000)] {
-        sandbox.put(name, Mat::from_fn(40, columns, |_, _| random.random::<f64>()).as_ref());
+    for (name, columns) in [("library.npy", 300), ("many.npy", 3)] {
+        sandbox.put(name, Mat::from_fn(200, columns, |_, _| random.random::<f64>() - 0.5).as_ref());
     }
     sandbox
 }
@@ -66,10 +66,7 @@ fn a_hard_sample_shows_its_gap_and_saves_it_at_ctrl_c() {
     use std::io::{BufRead, BufReader};
     use std::process::{Command, Stdio};
 
-    let (sandbox, mut random) = (Sandbox::new(), Xoshiro256PlusPlus::seed_from_u64(2));
-    for (name, columns) in [("library.npy", 300), ("many.npy", 1)] {
-        sandbox.put(name, Mat::from_fn(200, columns, |_, _| random.random::<f64>() - 0.5).as_ref());
-    }
+    let sandbox = with_endless_problem();
     for flags in ["", "--front"] {
         // The time limit only ends a run that never shows a gap.
         let mut command = sandbox.command(&format!("{ENDLESS} {flags} --force --time-limit 60"));

@@ -24,6 +24,7 @@ use flate2::read::MultiGzDecoder;
 
 use self::body::Body;
 use self::cells::Mark;
+pub use self::names::table_label;
 use self::plan::Plan;
 use self::roles::Table;
 use self::rows::{NO_DELIMITER, Text};

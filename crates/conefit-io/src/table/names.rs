@@ -99,6 +99,11 @@ pub(super) fn placeholder(side: &str, index: usize) -> String {
     format!("{side}_{}", index + 1)
 }
 
+/// A label as it is written in a table, so that spreadsheets and this crate read it as text.
+pub fn table_label(label: &str) -> String {
+    format!("{}{label}", if needs_apostrophe(label) { "'" } else { "" })
+}
+
 /// Whether a label is written after an apostrophe: a spreadsheet would take it for a formula, or
 /// the reader would trim it or give it a role.
 pub(super) fn needs_apostrophe(label: &str) -> bool {

@@ -194,6 +194,11 @@ impl<'a> Table<'a> {
                     )));
                 }
                 self.notes.push(format!("{other} repeats the axis"));
+            } else if names::name_and_unit(self.heading(index)).1.is_some()
+                && is_reciprocal(&self.column(index), &positions)
+            {
+                self.take_column(index);
+                self.notes.push(format!("{other} is the axis in other units, and is left out"));
             }
         }
         Ok(Some(Axis { positions, unit: unit.map(str::to_owned), widths }))
@@ -434,4 +439,11 @@ fn sketch(line: &[f64]) -> String {
         [first, second, _, .., last] => format!("{first}, {second}, ..., {last}"),
         _ => line.iter().map(f64::to_string).collect::<Vec<_>>().join(", "),
     }
+}
+
+/// Whether `values` are a constant over `positions`, as energies are over wavelengths.
+fn is_reciprocal(values: &[f64], positions: &[f64]) -> bool {
+    let products = || values.iter().zip(positions).map(|(value, position)| value * position);
+    let agree = |first: f64| products().all(|product| (product / first - 1.0).abs() < 5e-3);
+    values.len() >= 5 && products().next().is_some_and(agree) && order::is_ordered(values)
 }

@@ -61,8 +61,7 @@ struct Line(Vec<u8>);
 impl Line {
     fn label(&mut self, names: Option<&[String]>, side: &str, index: usize) {
         match names.map(|names| &names[index]) {
-            Some(name) if names::needs_apostrophe(name) => self.text(&format!("'{name}")),
-            Some(name) => self.text(name),
+            Some(name) => self.text(&names::table_label(name)),
             None => self.text(&names::placeholder(side, index)),
         }
     }

@@ -2,8 +2,9 @@
 
 use std::convert::Infallible;
 
+use super::newton::add;
 use crate::batch::Atoms;
-use crate::kernel::{Isa, Kernel, Loadable, dispatch, padded, vector, zeroed};
+use crate::kernel::{Isa, Kernel, Loadable, dispatch, vector, zeroed};
 use crate::sparse::{self, Sparse, SparseRef};
 use crate::{Watch, pass};
 
@@ -60,18 +61,24 @@ impl Operator<'_> {
             out.fill(0.0);
             x.iter().enumerate().for_each(|(atom, &x)| sparse::add_column(matrix, atom, x, out));
         } else {
-            // Long runs of each atom, so that memory is read as streams.
-            let (panel, piece) =
-                (self.atoms.panel(), padded(out.len().div_ceil(2 * out.len().div_ceil(2048))));
-            let stride = panel.stride();
-            let scaled = self
-                .rough
-                .map(|rough| Vec::from_iter(x.iter().zip(&rough.steps).map(|(x, step)| x * step)));
-            let x = scaled.as_deref().unwrap_or(x);
-            self.share(out, piece, |first, out| match self.rough {
-                Some(rough) => dispatch(Times { values: &rough.values[first..], stride, x, out }),
-                None => dispatch(Times { values: &panel.values()[first..], stride, x, out }),
-            });
+            let (panel, length) = (self.atoms.panel(), out.len());
+            let mut terms =
+                Vec::from_iter(x.iter().copied().enumerate().filter(|term| term.1 != 0.0));
+            if let Some(rough) = self.rough {
+                terms.iter_mut().for_each(|(atom, x)| *x *= rough.steps[*atom]);
+            }
+            let times = |(): &mut (), terms| {
+                let mut out = vec![0.0; length];
+                match self.rough {
+                    Some(rough) => dispatch(Times { values: &rough.values, terms, out: &mut out }),
+                    None => dispatch(Times { values: panel.values(), terms, out: &mut out }),
+                }
+                Ok::<_, Infallible>(out)
+            };
+            let pieces = terms.chunks(self.piece(terms.len(), terms.len() * length / 4));
+            let Ok(parts) = pass::run(self.watch, pieces, || (), times);
+            out.fill(0.0);
+            parts.iter().for_each(|part| add(out, 1.0, part));
         }
     }
 
@@ -156,8 +163,7 @@ impl Kernel for Round<'_> {
 
 struct Times<'a, T> {
     values: &'a [T],
-    stride: usize,
-    x: &'a [f64],
+    terms: &'a [(usize, f64)],
     out: &'a mut [f64],
 }
 
@@ -166,10 +172,9 @@ impl<T: Loadable> Kernel for Times<'_, T> {
 
     #[inline(always)]
     fn run<S: Isa>(self, isa: S) {
-        let Self { values, stride, x, out } = self;
-        out.fill(0.0);
-        let used = x.iter().enumerate().filter(|term| *term.1 != 0.0);
-        vector::combine(isa, used.map(|(atom, &x)| (x, &values[atom * stride..])), out);
+        let Self { values, terms, out } = self;
+        let stride = out.len();
+        vector::combine(isa, terms.iter().map(|&(atom, x)| (x, &values[atom * stride..])), out);
     }
 }
 
