@@ -70,9 +70,9 @@ pub fn pareto_front<T: Real>(
     let mut norms = [(); 2].map(|()| vec![f64::INFINITY; (max_k + 1) * columns]);
     let (mut solutions, mut statuses) = (Vec::new(), vec![Status::Optimal; columns]);
     let last = Fit::collect((rows, columns), true, |mut output: Output<'_, T>| {
-        let survey =
+        let mut survey =
             Survey::new(&setup, max_k.min(setup.highest_level()), true, output.reborrow())?;
-        let highest = (survey.norms().1 - 1).max(lowest);
+        let highest = (survey.take_norms().1 - 1).max(lowest);
         for level in lowest..=highest {
             let summary = survey.deliver(&vec![level as u16; columns], output.reborrow())?;
             let entries = output

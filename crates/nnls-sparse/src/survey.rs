@@ -117,8 +117,12 @@ pub(crate) struct Survey<'a> {
 }
 
 enum Fronts {
-    /// The bits of the residual norms, this many per column; NaN where a column was not reached.
-    Walked(Vec<AtomicU64>, usize),
+    /// The residual norms, `width` per column, and the columns that were not reached.
+    Walked {
+        norms: Vec<f64>,
+        width: usize,
+        unreached: Vec<usize>,
+    },
     Searched(Vec<Mutex<Known>>),
 }
 
@@ -137,7 +141,17 @@ impl<'a> Survey<'a> {
                 (0..setup.columns() * (highest + 1)).map(|_| AtomicU64::new(f64::NAN.to_bits())),
             );
             let summary = setup.walk(highest, walk::Goal::Survey(&norms, &followed), output)?;
-            (Fronts::Walked(norms, highest + 1), summary)
+            let mut norms: Vec<f64> =
+                norms.into_iter().map(|bits| f64::from_bits(bits.into_inner())).collect();
+            let mut unreached = Vec::new();
+            for (column, front) in
+                norms.chunks_exact_mut(highest + 1).enumerate().filter(|entry| entry.1[0].is_nan())
+            {
+                front.fill(0.0);
+                front[..setup.rules.lowest_level()].fill(f64::INFINITY);
+                unreached.push(column);
+            }
+            (Fronts::Walked { norms, width: highest + 1, unreached }, summary)
         } else {
             let known = Vec::from_iter((0..setup.columns()).map(|_| Mutex::default()));
             let summary = setup.search(column::Goal::Survey(&known, highest, is_proved), output)?;
@@ -147,37 +161,11 @@ impl<'a> Survey<'a> {
     }
 
     /// The residual norms from level 0 on, and how many each column has. One that was not reached,
-    /// or has no entries, gains nothing from any level.
-    pub fn norms(&self) -> (Vec<f64>, usize) {
-        let lowest = self.setup.rules.lowest_level();
-        let unknown = |level: usize| if level < lowest { f64::INFINITY } else { 0.0 };
-        match &self.fronts {
-            Fronts::Walked(norms, width) => {
-                let mut norms =
-                    Vec::from_iter(norms.iter().map(|bits| f64::from_bits(bits.load(Relaxed))));
-                for front in norms.chunks_exact_mut(*width).filter(|front| front[0].is_nan()) {
-                    front.iter_mut().enumerate().for_each(|(level, norm)| *norm = unknown(level));
-                }
-                (norms, *width)
-            }
-            Fronts::Searched(known) => {
-                let front = |known| {
-                    pass::lock::<Known>(known)
-                        .norms()
-                        .unwrap_or_else(|| (0..=lowest).map(unknown).collect())
-                };
-                let width = known.iter().map(|known| front(known).len()).max().unwrap_or(1);
-                let flat = |front: Vec<f64>| {
-                    (0..width).map(move |level| {
-                        if level < lowest {
-                            f64::INFINITY
-                        } else {
-                            front[level.min(front.len() - 1)]
-                        }
-                    })
-                };
-                (known.iter().map(front).flat_map(flat).collect(), width)
-            }
+    /// or has no entries, gains nothing from any level. A walk's norms are final, and given only once.
+    pub fn take_norms(&mut self) -> (Vec<f64>, usize) {
+        match &mut self.fronts {
+            Fronts::Walked { norms, width, .. } => (std::mem::take(norms), *width),
+            Fronts::Searched(known) => known_norms(known, self.setup.rules.lowest_level()),
         }
     }
 
@@ -194,17 +182,17 @@ impl<'a> Survey<'a> {
             self.status = self.status.max(status);
             return Ok(false);
         }
-        let before = self.norms();
+        let before = known_norms(known, 0);
         self.status = self
             .status
             .max(self.setup.search(column::Goal::Prove(known, ceilings), output)?.status);
-        Ok(self.norms() != before)
+        Ok(known_norms(known, 0) != before)
     }
 
     /// The worst status of any pass or column.
     pub fn status(&self) -> Status {
         match &self.fronts {
-            Fronts::Walked(..) => self.status,
+            Fronts::Walked { .. } => self.status,
             Fronts::Searched(known) => {
                 known.iter().map(|known| pass::lock(known).status).fold(self.status, Status::max)
             }
@@ -218,14 +206,12 @@ impl<'a> Survey<'a> {
         output: Output<'_, T>,
     ) -> Result<Summary, Error> {
         match &self.fronts {
-            Fronts::Walked(norms, width) => {
+            Fronts::Walked { unreached, .. } => {
                 let stopped =
                     self.status.is_early().then(|| (self.status, self.followed.load(Relaxed)));
                 let mut levels = Cow::from(levels);
-                for column in (0..levels.len()).take_while(|_| stopped.is_some()) {
-                    if f64::from_bits(norms[column * width].load(Relaxed)).is_nan() {
-                        levels.to_mut()[column] = self.setup.rules.lowest_level() as u16;
-                    }
+                for &column in unreached {
+                    levels.to_mut()[column] = self.setup.rules.lowest_level() as u16;
                 }
                 let highest = levels.iter().copied().max().unwrap_or(0);
                 self.setup.walk(highest.into(), walk::Goal::Deliver(&levels, stopped), output)
@@ -235,4 +221,16 @@ impl<'a> Survey<'a> {
             }
         }
     }
+}
+
+/// The fronts, made equally long, and infinite below the `lowest` feasible level.
+fn known_norms(known: &[Mutex<Known>], lowest: usize) -> (Vec<f64>, usize) {
+    let front = |known| pass::lock::<Known>(known).norms().unwrap_or_else(|| vec![0.0]);
+    let width = known.iter().map(|known| front(known).len()).fold(lowest + 1, usize::max);
+    let flat = |front: Vec<f64>| {
+        (0..width).map(move |level| {
+            if level < lowest { f64::INFINITY } else { front[level.min(front.len() - 1)] }
+        })
+    };
+    (known.iter().map(front).flat_map(flat).collect(), width)
 }

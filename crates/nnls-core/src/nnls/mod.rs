@@ -162,10 +162,13 @@ impl Nnls {
     }
 
     /// The QR steps to try on each of a few columns first, in case they need no Gram matrix. They
-    /// cost about half as much as it does.
+    /// cost about as much as it does.
     fn trial(&self, columns: usize) -> Option<usize> {
-        let steps = self.atoms.len() / 24 / columns.max(1);
-        (steps >= 4 && self.atoms.settings().method == Method::Auto).then_some(steps)
+        let (rows, count) = self.atoms.shape();
+        // Each step reads all atoms, which is several times faster while they stay in cache.
+        let steps = count / if rows * count <= 1 << 17 { 4 } else { 24 } / columns.max(1);
+        let is_worthwhile = count >= 96 && steps >= 16.min(count / 24);
+        (is_worthwhile && self.atoms.settings().method == Method::Auto).then_some(steps)
     }
 
     /// Solves the open columns by the active set: on the Gram matrix if that pays, and then by QR.

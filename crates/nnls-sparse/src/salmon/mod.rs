@@ -24,7 +24,7 @@ pub(crate) fn solve<T: Real>(
     let highest = setup.highest_level().min(budget);
     let mut survey = Survey::new(setup, highest, false, output.reborrow())?;
     let levels = loop {
-        let (mut costs, width) = survey.norms();
+        let (mut costs, width) = survey.take_norms();
         let largest = costs.iter().copied().filter(|norm| norm.is_finite()).fold(0.0, f64::max);
         let unit = unit_scale(largest);
         costs.iter_mut().for_each(|norm| *norm = (*norm * unit).powi(2));

@@ -46,10 +46,7 @@ fn threshold(costs: &[f64], width: usize, budget: usize) -> (Vec<u16>, f64) {
         .chunks_exact(width)
         .zip(gains.chunks_exact_mut(steps))
         .for_each(|(costs, gains)| hull(costs, gains));
-    // The bits of floats that are not negative order as the floats do.
-    let mut ranked = Vec::from_iter(gains.iter().map(|gain| gain.to_bits()));
-    let place = ranked.len().checked_sub(budget.saturating_add(1));
-    let price = place.map_or(0.0, |place| f64::from_bits(*ranked.select_nth_unstable(place).1));
+    let price = if budget < gains.len() { next_largest(&gains, budget) } else { 0.0 };
     let above = |gains: &[f64]| gains.iter().filter(|&&gain| gain > price).count() as u16;
     let mut levels = Vec::from_iter(gains.chunks_exact(steps).map(above));
     let mut unused = budget - levels.iter().map(|&level| usize::from(level)).sum::<usize>();
@@ -65,6 +62,25 @@ fn threshold(costs: &[f64], width: usize, budget: usize) -> (Vec<u16>, f64) {
         }
     }
     (levels, price)
+}
+
+/// The value that follows the `skipped` largest. A sample brackets it, so that few are copied.
+fn next_largest(values: &[f64], skipped: usize) -> f64 {
+    const STEP: usize = 61;
+    let mut sample = Vec::from_iter(values.iter().copied().step_by(STEP));
+    sample.sort_unstable_by(|a, b| b.total_cmp(a));
+    let (place, spread) = (skipped / STEP, 2 * sample.len().isqrt());
+    let high = place.checked_sub(spread).map_or(f64::INFINITY, |place| sample[place]);
+    let low = sample.get(place + spread).copied().unwrap_or(0.0);
+    let above = values.iter().filter(|&&value| value > high).count();
+    let mut between =
+        Vec::from_iter(values.iter().copied().filter(|&value| (low <= value) & (value <= high)));
+    let place =
+        skipped.checked_sub(above).filter(|&place| place < between.len()).unwrap_or_else(|| {
+            between = values.to_vec();
+            skipped
+        });
+    *between.select_nth_unstable_by(place, |a, b| b.total_cmp(a)).1
 }
 
 /// The gain of each step along the lower convex hull of a front.
@@ -158,7 +174,7 @@ mod tests {
     use rand::rngs::Xoshiro256PlusPlus;
     use rand::{RngExt, SeedableRng};
 
-    use super::select;
+    use super::{next_largest, select};
 
     fn total(costs: &[f64], width: usize, budget: usize) -> f64 {
         let levels = select(costs, width, budget).levels;
@@ -176,6 +192,18 @@ mod tests {
             costs.extend((0..width).map(|level| drops[level..].iter().sum::<f64>()));
         }
         costs
+    }
+
+    #[test]
+    fn a_misleading_sample_still_gives_the_right_threshold() {
+        for period in [61, 1009] {
+            let values = Vec::from_iter((0..20_000).map(|at| f64::from(at * 7 % period)));
+            let mut sorted = values.clone();
+            sorted.sort_by(|a, b| b.total_cmp(a));
+            (0..20_000)
+                .step_by(1999)
+                .for_each(|skipped| assert_eq!(next_largest(&values, skipped), sorted[skipped]));
+        }
     }
 
     #[test]
