@@ -17,6 +17,7 @@ const USAGE: &str = "usage:
   cargo xtask bench [FILTER] [--write]  time the workloads whose names contain FILTER beside
                                         their peers; --write updates docs/performance.md
   cargo xtask bench sweep [--write]     time NNLS from Python over many shapes
+  cargo xtask bench reading [--write]   time the readers beside Python's usual ones
   cargo xtask bench sparse-study [--write]
                                         heuristics against the optimum, and the search's reach";
 
@@ -80,6 +81,7 @@ fn bench(arguments: &[String]) -> Result<()> {
     let python = Environment::prepare("bench", "benches/requirements.txt")
         .and_then(|python| python.install_conefit("release").map(|()| python));
     let script = match arguments.first().map(String::as_str) {
+        Some("reading") => Some("benches/reading.py"),
         Some("sweep") => Some("benches/sweep.py"),
         Some("sparse-study") => Some("benches/sparse_study.py"),
         _ => None,

@@ -10,6 +10,9 @@ use crate::{Dataset, Dtype, Error, Order, Values};
 /// Bytes handled at a time, so that zeroing, reading and swapping all happen in cache.
 const CHUNK: usize = 1 << 18;
 
+/// Bytes that a header is trusted for. They are not touched until values arrive.
+const RESERVED: usize = 1 << 24;
+
 /// The byte order of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Endian {
@@ -29,7 +32,7 @@ impl Endian {
     }
 }
 
-/// Reads `count` values. Memory grows with what has arrived, never with what a header claims.
+/// Reads `count` values. Memory in use grows with what has arrived, not with what a header claims.
 pub(crate) fn read(
     reader: &mut dyn Read,
     dtype: Dtype,
@@ -67,7 +70,7 @@ fn fill<E: Pod>(
         let step = (CHUNK / size_of::<E>()).min(count - done);
         if values.capacity() < done + step {
             values
-                .try_reserve_exact(done.max(step).min(count - done))
+                .try_reserve_exact(done.max(RESERVED / size_of::<E>()).min(count - done))
                 .map_err(|_| Error::OutOfMemory { bytes: count.saturating_mul(size_of::<E>()) })?;
         }
         values.resize(done + step, E::zeroed());

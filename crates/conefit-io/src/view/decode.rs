@@ -123,10 +123,13 @@ fn is_marker(value: f64) -> bool {
 
 /// Whether there is a NaN, and whether there is USGS's marker. Among vast values of both signs it
 /// is a number like any other.
-fn survey<E: Element>(values: &[E]) -> (bool, bool) {
-    let values = || values.iter().map(|value| value.to_f64());
-    // Without an early exit, this pass is vectorised. It is the only one that clean data takes.
-    if values().fold(true, |is_usual, value| is_usual & (value > -VAST)) {
+fn survey<E: nnls_core::Real>(stored: &[E]) -> (bool, bool) {
+    let (values, least) = (|| stored.iter().map(|value| value.to_f64()), E::from_f64(-VAST));
+    // Without an early exit within a run, this pass is vectorised. It is the only one that clean data takes.
+    let is_usual = |run: &[E]| {
+        run.iter().map(|&value| u32::from(value > least)).sum::<u32>() as usize == run.len()
+    };
+    if stored.chunks(1 << 14).all(is_usual) {
         return (false, false);
     }
     let has_marker =
