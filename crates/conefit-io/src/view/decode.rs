@@ -2,8 +2,6 @@
 
 use std::ops::RangeInclusive;
 
-use nnls_core::Element;
-
 use crate::{Dataset, Dtype, Encoding, Values};
 
 /// What USGS puts in a deleted channel.
