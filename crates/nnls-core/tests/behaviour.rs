@@ -24,13 +24,16 @@ fn plain(a: &Mat<f64>, b: impl AsSamples) -> Result<Fit<f64>, Error> {
 /// Every column is feasible, and its residual norm is that of its coefficients.
 #[track_caller]
 fn check_honest(a: &Mat<f64>, b: &Mat<f64>, settings: &Settings, fit: &Fit<f64>) {
+    let (mut error, mut rounding) = (0.0_f64, 0.0);
     for (j, x) in fit.coefficients.chunks(a.ncols()).enumerate() {
         let column = Column { a: a.as_ref(), b: b.col(j), settings };
         assert!(column.is_feasible(x, 1e-14), "column {j}: {x:?}");
         assert!((fit.residual_norm[j] - column.residual_norm(x)).abs() <= 1e-11 * column.mass(x));
+        error = error.hypot(column.residual_norm(x));
+        rounding += f64::EPSILON * column.mass(x);
     }
-    let error = (b - a * fit.x()).norm_l2() / b.norm_l2();
-    assert!((fit.summary.relative_error - error).abs() <= 1e-11 * (1.0 + error));
+    let miss = (fit.summary.relative_error * b.norm_l2() - error).abs();
+    assert!(miss <= 1e-11 * (b.norm_l2() + error) + rounding);
     assert_eq!(fit.summary.nonzeros, assess::nonzeros(fit.x()).iter().sum::<usize>());
     assert_eq!(Some(&fit.summary.status), fit.column_status.iter().max());
 }
