@@ -11,17 +11,6 @@ use crate::Failure;
 pub(crate) const NAMES: [&str; 7] =
     ["residual", "cosine", "nonzeros", "status", "gap", "missing", "nodes"];
 
-/// A sample's status is stored as its position in this list.
-pub(crate) const STATUSES: [Status; 7] = [
-    Status::Optimal,
-    Status::Converged,
-    Status::Heuristic,
-    Status::IterationLimit,
-    Status::NodeLimit,
-    Status::TimeLimit,
-    Status::Cancelled,
-];
-
 /// Describes each sample's fit. Without the components there are no `cosines`.
 pub(crate) fn describe<T: Real>(
     data: &View,
@@ -39,7 +28,7 @@ pub(crate) fn describe<T: Real>(
         }
         let (residual, status) = (fit.residual_norm[sample], fit.column_status[sample]);
         let cosine = cosines.map_or(f64::NAN, |cosines| cosines[sample]);
-        let code = STATUSES.iter().position(|&known| known == status);
+        let code = Status::ALL.iter().position(|&known| known == status);
         let code = code.expect("every status is listed");
         let gap = sample_gap(fit, sample, settings).1;
         let nodes = fit.nodes.get(sample).map_or(0.0, |&nodes| nodes as f64);

@@ -200,7 +200,7 @@ where
             "inputs": inputs,
             "diagnostics": {
                 "names": diagnostics::NAMES,
-                "statuses": diagnostics::STATUSES.map(Status::name),
+                "statuses": Status::ALL.map(Status::name),
             },
             "maps": maps,
             "files": files,

@@ -15,17 +15,6 @@ use crate::run::warn_if_early;
 
 static FIT: Import = Import::new("conefit._results.nnls", "Fit");
 
-/// Each status at the place of its code.
-const STATUSES: [Status; Status::Cancelled as usize + 1] = [
-    Status::Optimal,
-    Status::Converged,
-    Status::Heuristic,
-    Status::IterationLimit,
-    Status::NodeLimit,
-    Status::TimeLimit,
-    Status::Cancelled,
-];
-
 /// The precision of a result.
 pub(crate) trait Float: Real + Element {}
 impl<T: Real + Element> Float for T {}
@@ -39,7 +28,7 @@ impl<'py> IntoPyObject<'py> for StatusNames {
     type Error = PyErr;
 
     fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
-        PyTuple::new(py, STATUSES.map(Status::name))
+        PyTuple::new(py, Status::ALL.map(Status::name))
     }
 }
 

@@ -74,6 +74,17 @@ pub enum Status {
 }
 
 impl Status {
+    /// Every status, at the place of its code in files and arrays.
+    pub const ALL: [Self; Self::Cancelled as usize + 1] = [
+        Self::Optimal,
+        Self::Converged,
+        Self::Heuristic,
+        Self::IterationLimit,
+        Self::NodeLimit,
+        Self::TimeLimit,
+        Self::Cancelled,
+    ];
+
     /// The name used in files and in Python, such as `"time_limit"`.
     pub fn name(self) -> &'static str {
         match self {

@@ -274,6 +274,14 @@ fn the_first_bad_entry_is_named() {
 }
 
 #[test]
+fn gaps_may_carry_over_into_weights_and_a_warm_start() {
+    let (a, b) = (Mat::<f64>::ones(3, 1), mat![[2.0], [f64::NAN], [6.0]]);
+    let (weights, earlier) = (mat![[3.0], [f64::NAN], [1.0]], mat![[f64::NAN]]);
+    let samples = Samples::new(&b).omit_missing().weights(&weights).warm_start(&earlier);
+    assert!((plain(&a, samples).unwrap().coefficients[0] - 3.0).abs() < 1e-14);
+}
+
+#[test]
 fn shapes_and_settings_are_checked() {
     let (a, none) = (Mat::<f64>::ones(3, 2), Mat::<f64>::zeros(3, 0));
     assert_eq!(
