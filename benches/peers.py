@@ -41,6 +41,27 @@ def conefit_extract(a, b, **keywords):
     return partial(conefit.extract, b, a.shape[1], threads=THREADS, **keywords)
 
 
+def conefit_unmix(a, b):
+    import conefit
+
+    return lambda: conefit.unmix(b, a.shape[1], threads=THREADS).W
+
+
+def spams_archetypes(a, b):
+    import spams
+
+    def call():
+        # It reports its progress on standard output, which carries the times.
+        kept = os.dup(1)
+        with open(os.devnull, "w") as sink:
+            os.dup2(sink.fileno(), 1)
+            archetypes = spams.archetypalAnalysis(b, p=a.shape[1], numThreads=THREADS)
+            os.dup2(kept, 1)
+        return archetypes
+
+    return call
+
+
 def spams_nnls(a, b):
     import spams
 

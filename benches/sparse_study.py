@@ -4,21 +4,13 @@ Run it through ``cargo xtask bench sparse-study``. It needs the public data, and
 tables. ``--write`` puts the same in docs/performance.md.
 """
 
-import itertools
-import os
-import re
 import sys
 import time
-import warnings
-from pathlib import Path
 
 from peers import THREADS, np
+from study import duration, header, publish, read, row
 
 import conefit
-
-ROOT = Path(__file__).parent.parent
-DATA = ROOT / os.environ.get("CONEFIT_DATA", "../shared/data")
-PAGE = ROOT / "docs/performance.md"
 
 HEURISTICS = ["homotopy", "nnomp", "nnols", "forward", "reverse"]
 HEURISTIC_LEVELS = [3, 5, 7]
@@ -33,10 +25,6 @@ TOLERANCE = 1e-9
 OPTIMUM_SECONDS = 5
 SAMPLE_SECONDS = 0.2
 SCENE_SECONDS = {2: 10, 3: 25}
-
-
-def read(name):
-    return np.asarray(conefit.read(DATA / name).values, dtype=float, order="F")
 
 
 def signatures():
@@ -66,18 +54,6 @@ def solve(a, b, k, **keywords):
     if not (is_feasible and np.all(error <= TOLERANCE * np.linalg.norm(b, axis=0))):
         sys.exit(f"{fit.method} is wrong on {a.shape[1]} atoms at k = {k}")
     return fit, seconds
-
-
-def duration(seconds):
-    return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
-
-
-def row(*cells):
-    return "| " + " | ".join(map(str, cells)) + " |"
-
-
-def header(first, *others):
-    return [row(first, *others), "|---" + "|--:" * len(others) + "|"]
 
 
 def misses():
@@ -151,23 +127,5 @@ def mesma():
         yield row(k, duration(seconds), f"{fit.relative_error:.3%}", fit.status, f"{proved:,}")
 
 
-def main():
-    if not DATA.is_dir():
-        sys.exit(f"there is no public data in {DATA}; set CONEFIT_DATA")
-    warnings.simplefilter("ignore", conefit.ConvergenceWarning)
-    lines = [f"`cargo xtask bench sparse-study` prints these, from Python on {THREADS} threads."]
-    for table in (misses, reach, mesma):
-        for line in itertools.chain([""], table()):
-            print(line, flush=True)
-            lines.append(line)
-    if "--write" in sys.argv:
-        old, new = r"(?ms)^## Sparse problems\n.*?^(?=## )", "\n".join(lines)
-        page = PAGE.read_text("utf-8")
-        page, count = re.subn(old, lambda _: f"## Sparse problems\n\n{new}\n\n", page)
-        if count != 1:
-            sys.exit(f"{PAGE} needs one heading '## Sparse problems', with another after it")
-        PAGE.write_text(page, "utf-8")
-
-
 if __name__ == "__main__":
-    main()
+    publish("sparse-study", "Sparse problems", [misses, reach, mesma])

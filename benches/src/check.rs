@@ -2,7 +2,7 @@
 
 use conefit::faer::{Mat, MatRef};
 use conefit::nnls::{self, Fit, Sum};
-use conefit::separable::{Method, Vertices};
+use conefit::separable::{Method, Vertices, compare};
 use conefit::{Budget, Status, sparse};
 
 use crate::Result;
@@ -15,6 +15,7 @@ const TOLERANCE: f64 = 1e-9;
 pub enum Answer {
     Fit(Fit<f64>),
     Vertices(Vertices),
+    Components(Mat<f64>),
 }
 
 /// What can be checked without a peer: constraints, residuals and optimality.
@@ -23,7 +24,13 @@ pub fn alone(task: Task, problem: &Problem, answer: &Answer) -> Result<()> {
     let fit = match answer {
         Answer::Fit(fit) => fit,
         Answer::Vertices(found) => {
-            return require(found.w.ncols() == a.ncols(), "vertices are missing");
+            let pairs = compare(&found.w, a)?.sad_degrees.pairs;
+            let is_near =
+                found.method.sparse_model().is_none() || pairs.iter().all(|pair| pair.angle <= 2.0);
+            return require(pairs.len() == a.ncols() && is_near, "vertices are missing");
+        }
+        Answer::Components(w) => {
+            return require(compare(w, a)?.sad_degrees.mean <= 2.5, "the mean angle is over 2.5°");
         }
     };
     require(fit.summary.status == Status::Optimal, "the status is not optimal")?;
@@ -92,6 +99,7 @@ pub fn same(_: Task, _: &Problem, answer: &Answer, python: &Mat<f64>) -> Result<
     let rust = match answer {
         Answer::Fit(fit) => fit.x(),
         Answer::Vertices(found) => found.w.as_ref(),
+        Answer::Components(w) => w.as_ref(),
     };
     require(rust == *python, "Python's answer differs from Rust's")
 }
@@ -116,6 +124,10 @@ pub fn beside(task: Task, problem: &Problem, answer: &Answer, theirs: &Mat<f64>)
             let picks = found.groups.iter().map(|group| group[0] as f64);
             require(picks.eq(theirs.col(0).iter().copied()), "the picks differ from the peer's")
         }
+        (Task::Unmix, Answer::Components(w)) => require(
+            compare(w, a)?.sad_degrees.mean <= compare(theirs, a)?.sad_degrees.mean,
+            "the peer is better",
+        ),
         // The peer solves an easier problem, and only sets the scale of time.
         _ => Ok(()),
     }

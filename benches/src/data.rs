@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use conefit::faer::{Mat, MatRef};
 use conefit::io;
+use conefit::separable::synthetic::SparseSeparable;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
@@ -122,6 +123,13 @@ pub fn gaussian(rows: usize, atoms: usize) -> Problem {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(3);
     let mut draw = |cols| Matrix::new(&Mat::from_fn(rows, cols, |_, _| rng.sample(StandardNormal)));
     Problem { a: draw(atoms), b: draw(1) }
+}
+
+/// Pairs of five vertices in three bands, two of them interior.
+pub fn three_bands() -> Result<Problem> {
+    let noise = 10_f64.powf(-50.0 / 20.0);
+    let truth = SparseSeparable { samples: 100_000, noise, ..Default::default() }.generate()?;
+    Ok(Problem { a: Matrix::new(&truth.w), b: Matrix::new(&truth.data) })
 }
 
 /// Overlapping positive atoms, about three of them in each column, at 30 dB.

@@ -136,6 +136,10 @@ fn solve(task: Task, problem: &Problem, budget: &Budget<'_>) -> Result<Answer> {
             let settings = sparse::Settings::with_sparsity(sparse::Sparsity::Mean { k });
             Answer::Fit(sparse::solve(a, b, &settings, budget)?)
         }
+        Task::Unmix => {
+            let (settings, abundances) = Default::default();
+            Answer::Components(separable::unmix(b, a.ncols(), &settings, &abundances, budget)?.w)
+        }
         Task::Extract(method) => Answer::Vertices(separable::extract(
             b,
             a.ncols(),

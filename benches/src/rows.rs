@@ -1,11 +1,11 @@
 //! The rows of the table: each workload with its peer and its target.
 
 use conefit::nnls::Sum;
-use conefit::separable::{Aggregate, Method};
+use conefit::separable::{Aggregate, Method, SparseModel};
 use serde_json::{Value, json};
 
 use crate::Result;
-use crate::data::{Problem, Sources, gaussian};
+use crate::data::{Problem, Sources, gaussian, three_bands};
 
 pub struct Row {
     pub name: &'static str,
@@ -24,6 +24,8 @@ pub enum Task {
     Salmon(f64),
     /// As many vertices as the dictionary has atoms.
     Extract(Method),
+    /// The same by default, with abundances.
+    Unmix,
 }
 
 impl Task {
@@ -35,9 +37,13 @@ impl Task {
             }
             Self::Sparse(k) => ("conefit_sparse", json!({ "k": k })),
             Self::Salmon(k) => ("conefit_sparse", json!({ "mean_k": k })),
-            Self::Extract(Method::Sspa { p, .. }) => {
-                ("conefit_extract", json!({ "method": "sspa", "p": p }))
+            Self::Extract(method @ (Method::Sspa { p, .. } | Method::Svca { p, .. })) => {
+                ("conefit_extract", json!({ "method": method.name(), "p": p }))
             }
+            Self::Extract(Method::Brassens(model)) => {
+                ("conefit_extract", json!({ "method": "brassens", "k": model.k }))
+            }
+            Self::Unmix => ("conefit_unmix", json!({})),
             Self::Extract(method) => ("conefit_extract", json!({ "method": method.name() })),
         }
     }
@@ -62,9 +68,12 @@ const SCIPY: Peer = Peer { name: "SciPy NNLS", function: "scipy_nnls" };
 const SCIP: Peer = Peer { name: "SCIP, big-M", function: "scip_miqp" };
 const ADELIE: Peer = Peer { name: "adelie BVLS", function: "adelie_bvls" };
 const NUMPY_SPA: Peer = Peer { name: "NumPy SPA", function: "numpy_spa" };
+const ARCHETYPES: Peer = Peer { name: "SPAMS archetypes", function: "spams_archetypes" };
 
 const NNLS: Task = Task::Nnls(Sum::Free);
 const SSPA: Method = Method::Sspa { p: Some(200), aggregate: Aggregate::Median };
+const SVCA: Method = Method::Svca { p: Some(200), aggregate: Aggregate::Median };
+const BRASSENS: Method = Method::Brassens(SparseModel { k: 2, tolerance: None });
 
 const fn row(
     name: &'static str,
@@ -106,5 +115,9 @@ pub const ROWS: &[Row] = &[
         1.0 / 25.0,
     ),
     row("spa urban", Sources::urban, Task::Extract(Method::Spa), NUMPY_SPA, 2.0),
+    row("snpa urban", Sources::urban, Task::Extract(Method::Snpa), NUMPY_SPA, 1.0 / 1.5),
     row("sspa urban, p = 200", Sources::urban, Task::Extract(SSPA), NUMPY_SPA, 1.0 / 1.2),
+    row("svca urban, p = 200", Sources::urban, Task::Extract(SVCA), NUMPY_SPA, 1.0 / 2.5),
+    row("unmix jasper", Sources::jasper, Task::Unmix, ARCHETYPES, 30.0),
+    row("brassens, 3 x 100,000 at 50 dB", |_| three_bands(), Task::Extract(BRASSENS), SCIPY, 1.0),
 ];

@@ -19,7 +19,9 @@ const USAGE: &str = "usage:
   cargo xtask bench sweep [--write]     time NNLS from Python over many shapes
   cargo xtask bench reading [--write]   time the readers beside Python's usual ones
   cargo xtask bench sparse-study [--write]
-                                        heuristics against the optimum, and the search's reach";
+                                        heuristics against the optimum, and the search's reach
+  cargo xtask bench separable-study [--write]
+                                        accuracy of unmixing, Brassens and the rank estimate";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -84,6 +86,7 @@ fn bench(arguments: &[String]) -> Result<()> {
         Some("reading") => Some("benches/reading.py"),
         Some("sweep") => Some("benches/sweep.py"),
         Some("sparse-study") => Some("benches/sparse_study.py"),
+        Some("separable-study") => Some("benches/separable_study.py"),
         _ => None,
     };
     if let Some(script) = script {

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::time::Duration;
 
 use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
@@ -9,8 +10,11 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use conefit::io::{Format, Source};
 use conefit::nnls::{Settings, Sum};
 use conefit::sparse::Sparsity;
+use serde_json::Value;
 
 use crate::Failure;
+use crate::extraction::Extraction;
+use crate::generate::Generate;
 use crate::reading::{Reading, Selection};
 use crate::search::{SPARSE, Search};
 
@@ -32,6 +36,8 @@ pub(crate) enum Command {
     Unmix(Box<Unmix>),
     /// Find the coefficients of known components in every sample
     Nnls(Box<Nnls>),
+    /// Write test data with a known answer
+    Generate(Box<Generate>),
 }
 
 #[derive(Args)]
@@ -60,21 +66,14 @@ pub(crate) struct Unmix {
     /// The samples: a table, an array, an ENVI or TIFF image, or a folder; FILE:NAME picks a variable
     #[arg(value_parser = source())]
     pub data: Source,
-    /// The number of components
-    #[arg(long, value_name = "R")]
-    pub rank: NonZeroUsize,
-    /// How the components are found [default: auto]
-    #[arg(long)]
-    pub method: Option<Extraction>,
-    /// Samples per component; implies --method sspa
-    #[arg(long)]
-    pub p: Option<NonZeroUsize>,
     /// Reference components to measure the result against
     #[arg(long, value_name = "FILE", value_parser = source())]
     pub truth: Option<Source>,
-    /// Whether each component of --truth is a column or a row [default: columns]
-    #[arg(long, value_name = "SIDE", requires = "truth")]
+    /// Whether each component of --truth, --fixed and --library is a column or a row [default: columns]
+    #[arg(long, value_name = "SIDE")]
     pub atoms_in: Option<Side>,
+    #[command(flatten)]
+    pub extraction: Extraction,
     #[command(flatten)]
     pub coefficients: Coefficients,
     #[command(flatten)]
@@ -203,14 +202,10 @@ pub(crate) struct Run {
     pub time_limit: Option<Duration>,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(crate) enum Extraction {
-    /// Let conefit choose; the summary says what ran
+#[derive(Clone, Copy)]
+pub(crate) enum Rank {
     Auto,
-    /// Successive projection: each component is one sample
-    Spa,
-    /// Smoothed SPA: each component is the median of --p samples
-    Sspa,
+    Number(NonZeroUsize),
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -223,6 +218,26 @@ pub(crate) enum Side {
 pub(crate) enum SumRule {
     Eq,
     Le,
+}
+
+impl Rank {
+    pub(crate) fn number(self) -> Option<usize> {
+        if let Self::Number(rank) = self { Some(rank.get()) } else { None }
+    }
+
+    pub(crate) fn to_json(self) -> Value {
+        self.number().map_or("auto".into(), Value::from)
+    }
+}
+
+impl FromStr for Rank {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let number =
+            || text.parse().map(Self::Number).map_err(|_| "expected auto, or a number from 1");
+        if text == "auto" { Ok(Self::Auto) } else { number() }
+    }
 }
 
 impl Nnls {

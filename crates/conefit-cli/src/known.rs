@@ -73,6 +73,11 @@ impl Known {
         self.all.1.as_ref().map_or_else(|| atom.to_string(), |names| names[atom].clone())
     }
 
+    /// Likewise, where a bare number would not do.
+    pub(crate) fn label(&self, atom: usize) -> String {
+        if self.all.1.is_some() { self.name(atom) } else { format!("atom_{atom}") }
+    }
+
     /// Lines for the summary, the first of them under this heading.
     pub(crate) fn lines(&self, heading: &'static str) -> Vec<(&'static str, String)> {
         let notes = self.atoms.notes().chain(&self.matching).map(|note| ("", note.clone()));

@@ -7,8 +7,10 @@ mod args;
 mod console;
 mod demo;
 mod diagnostics;
+mod extraction;
 mod failure;
 mod folder;
+mod generate;
 mod groups;
 mod info;
 mod input;
@@ -19,6 +21,7 @@ mod nnls;
 mod objective;
 mod problem;
 mod reading;
+mod reference;
 mod results;
 mod search;
 mod supports;
@@ -59,6 +62,7 @@ fn dispatch(command: &Command) -> Result<u8, Failure> {
     let interrupt = Interrupt::listen()?;
     match command {
         Command::Demo(args) => demo::run(args, &interrupt),
+        Command::Generate(args) => generate::run(args),
         Command::Info(args) => info::run(args),
         Command::Unmix(args) => unmix::run(args, &interrupt),
         Command::Nnls(args) => nnls::run(args, &interrupt),

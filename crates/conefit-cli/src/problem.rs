@@ -81,8 +81,7 @@ impl<'a> Problem<'a> {
 
     pub(crate) fn notes(&self) -> Notes {
         let mut notes = self.objective.notes();
-        notes.inputs.insert("dictionary".to_owned(), self.dictionary.to_json());
-        notes.read = self.dictionary.lines("dictionary");
+        notes.describe("dictionary", &self.dictionary);
         notes
     }
 

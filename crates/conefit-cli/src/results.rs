@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use crate::folder::{self, Draft};
 use crate::input::Input;
 use crate::job::Job;
+use crate::known::Known;
 use crate::supports::{self, Supports};
 use crate::{Failure, args, console, diagnostics, info};
 
@@ -44,6 +45,14 @@ pub(crate) struct Notes {
     pub read: Vec<(&'static str, String)>,
     /// Lines of it about the outcome.
     pub lines: Vec<(&'static str, String)>,
+}
+
+impl Notes {
+    /// Adds a file of known components to the inputs.
+    pub(crate) fn describe(&mut self, role: &'static str, known: &Known) {
+        self.inputs.insert(role.to_owned(), known.to_json());
+        self.read.extend(known.lines(role));
+    }
 }
 
 /// The bytes in the largest array of a result with this many components, for data of this shape.

@@ -1,48 +1,66 @@
 //! `conefit unmix`.
 
-use std::num::NonZeroUsize;
-
-use conefit::faer::Mat;
 use conefit::io::{AlignOptions, Source, Values, View};
 use conefit::nnls::Samples;
-use conefit::separable::{self, Abundances, Aggregate, Comparison, Matching, Method, Settings};
+use conefit::separable::{self, Abundances, Method, Search, Settings};
 use conefit::{Columns, Real, nnls, sparse};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::args::{self, Extraction};
+use crate::args::{self, Rank};
+use crate::extraction::{self, Extraction};
 use crate::input::Input;
 use crate::interrupt::Interrupt;
 use crate::job::Job;
 use crate::known::Known;
 use crate::results::{self, Notes, Results, object};
-use crate::{Failure, folder};
+use crate::{Failure, folder, reference};
 
 /// An unmixing to be done, of data from a file or from `demo`.
 pub(crate) struct Task<'a> {
     pub samples: &'a Input,
-    pub truth: Option<&'a Known>,
+    pub fixed: Option<Known>,
+    pub library: Option<Known>,
+    pub truth: Option<Known>,
     /// The missing entries in the bands that were left out for their gaps.
     pub missing: usize,
-    pub rank: usize,
+    pub extraction: &'a Extraction,
     pub method: Method,
     pub flags: &'a args::Coefficients,
     pub notes: Notes,
 }
 
 pub(crate) fn run(args: &args::Unmix, interrupt: &Interrupt) -> Result<(), Failure> {
-    let method = method(args.method, args.p)?;
-    let inputs: Vec<_> =
-        [&args.data].into_iter().chain(&args.truth).chain(&args.selection.mask).collect();
+    let extraction = &args.extraction;
+    let method = extraction.method(args.coefficients.k)?;
+    let beside = [&args.truth, &extraction.fixed, &extraction.library, &args.selection.mask];
+    let inputs: Vec<_> = [&args.data].into_iter().chain(beside.into_iter().flatten()).collect();
     let job = Job::start("unmix", &args.run, &inputs, interrupt)?;
     let mut samples = Input::samples(&args.data, &args.reading, &args.selection)?;
     let missing;
     (samples.data, missing) = samples.data.without_scarce_features();
-    let truth = args.truth.as_ref().map(|truth| read_truth(truth, args, &samples)).transpose()?;
+    let read = |source: &Source, atoms: &[String], samples: &Input| {
+        let known = Input::atoms(source, args.atoms_in, &args.reading.tables)?;
+        let options =
+            AlignOptions { rule: args.selection.rule(), atoms: atoms.into(), keep_gaps: false };
+        Known::align(known, samples, &options)
+    };
+    let fixed =
+        extraction.fixed.as_ref().map(|it| read(it, &extraction.atoms, &samples)).transpose()?;
+    if let Some(fixed) = &fixed {
+        samples.data = samples.data.keep_features(&fixed.rows);
+    }
+    let read = |source: &Option<Source>, is_library| {
+        let known = source.as_ref().map(|source| read(source, &[], &samples)).transpose()?;
+        known.iter().try_for_each(|known| reference::check(known, is_library))?;
+        Ok::<_, Failure>(known)
+    };
     let task = Task {
         samples: &samples,
-        truth: truth.as_ref(),
+        fixed,
+        library: read(&extraction.library, true)?,
+        truth: read(&args.truth, false)?,
         missing,
-        rank: args.rank.get(),
+        extraction,
         method,
         flags: &args.coefficients,
         notes: Notes { settings: args.selection.settings(&args.reading), ..Notes::default() },
@@ -51,11 +69,11 @@ pub(crate) fn run(args: &args::Unmix, interrupt: &Interrupt) -> Result<(), Failu
 }
 
 impl Task<'_> {
-    pub(crate) fn run<T: Real>(self, mut job: Job<'_>) -> Result<(), Failure>
+    pub(crate) fn run<T: Real>(mut self, mut job: Job<'_>) -> Result<(), Failure>
     where
         Values: From<Vec<T>>,
     {
-        let Self { samples, truth, missing, rank, method, flags, mut notes } = self;
+        let Self { samples, extraction, method, flags, .. } = self;
         let constraints = flags.nnls_settings();
         let abundances = match flags.sparsity() {
             Some(sparsity) => {
@@ -65,30 +83,34 @@ impl Task<'_> {
             }
             None => Abundances::Nnls(constraints.clone()),
         };
+        let fixed = self.fixed.as_ref().map(|it| it.atoms.data.to_dataset::<f64>().to_matrix());
+        let rank = extraction.rank.and_then(Rank::number);
+        let search =
+            Search { rank, fixed: fixed.as_ref().map(|it| it.as_ref()), seed: extraction.seed };
         // An impossible rank is the solver's to report, not a matter of file size.
         let (features, count) = samples.data.stored().shape();
-        let bytes = results::largest_array::<T>(rank.min(features).min(count), (features, count));
-        let complete = complete_samples(samples, rank)?;
+        let atoms = rank.unwrap_or(1).min(features).min(count);
+        let bytes = results::largest_array::<T>(atoms, (features, count));
+        let complete = complete_samples(samples, rank.unwrap_or(1))?;
         let mut found = job.solve(samples, bytes, |budget| {
             let (all, settings) = (Samples::new(&samples.data).omit_missing(), Settings { method });
             let found =
-                separable::unmix_among::<T>(&complete, all, rank, &settings, &abundances, budget);
-            found.map_err(|error| relocate(error.into(), &samples.data))
+                separable::unmix_among::<T>(&complete, all, search, &settings, &abundances, budget);
+            found.map_err(|error| match (relocate(error.into(), &samples.data), &self.fixed) {
+                (failure, Some(fixed)) => fixed.atoms.explain(nnls::Input::Dictionary, failure),
+                (failure, None) => failure,
+            })
         })?;
-        found.fit.summary.missing += missing;
+        found.fit.summary.missing += self.missing;
 
-        let p = found.method.group_size(complete.shape().1, rank);
-        notes.settings.extend(object(json!({"rank": rank, "method": method.name(), "p": p})));
-        note_groups(&mut notes, &found.groups, p);
-        if let Some(truth) = truth {
-            let w = Mat::from_fn(truth.rows.len(), found.w.ncols(), |row, component| {
-                found.w[(truth.rows[row], component)]
-            });
-            note_truth(&mut notes, truth, &separable::compare(&w, &truth.atoms.data)?);
+        self.note_search(&found, &complete);
+        let names = self.names(&found)?;
+        let mut notes = self.notes;
+        if let Some(truth) = &self.truth {
+            reference::note_truth(&mut notes, truth, found.w.as_ref())?;
         }
         let values: Vec<T> = found.w.col_iter().flat_map(|it| it.iter().copied()).collect();
-        let numbered = || (0..found.w.ncols()).map(folder::component_name).collect();
-        let names = job.format(samples).shows_names().then(numbered);
+        let names = job.format(samples).shows_names().then_some(names);
         let results = Results {
             samples,
             components: Some(samples.data.components(&values, found.w.ncols(), names.clone())?),
@@ -104,17 +126,51 @@ impl Task<'_> {
         };
         results.save(&job)
     }
-}
 
-fn method(choice: Option<Extraction>, p: Option<NonZeroUsize>) -> Result<Method, Failure> {
-    match (choice, p.map(NonZeroUsize::get)) {
-        (None, None) => Ok(Method::default()),
-        (Some(Extraction::Auto), None) => Ok(Method::Auto),
-        (Some(Extraction::Spa), None) => Ok(Method::Spa),
-        (Some(Extraction::Sspa) | None, p) => {
-            Ok(Method::Sspa { p, aggregate: Aggregate::default() })
+    /// Records the settings, the samples behind each component, and what was chosen.
+    fn note_search<T>(&mut self, found: &separable::Unmixing<T>, complete: &View) {
+        let (Extraction { rank, tolerance, seed, atoms, .. }, notes) =
+            (self.extraction, &mut self.notes);
+        let (method, places) = (found.method, complete.samples());
+        notes.settings.extend(object(json!({
+            "rank": rank.map(Rank::to_json),
+            "method": method.name(),
+            "p": (method != Method::Auto).then(|| method.group_size(places.len(), found.w.ncols())),
+            "aggregate": method.aggregate().map(|it| it.name()),
+            "tolerance": tolerance,
+            "atoms": atoms,
+        })));
+        notes.settings.entry("seed").or_insert(json!(seed));
+        let placed = |group: &Vec<usize>| Vec::from_iter(group.iter().map(|&at| places[at]));
+        notes.findings.extend(object(json!({
+            "group_sizes": Vec::from_iter(found.groups.iter().map(Vec::len)),
+            "groups": Vec::from_iter(found.groups.iter().map(placed)),
+        })));
+        found.choice.iter().for_each(|it| extraction::note_choice(notes, it, |at| places[at]));
+        found.estimate.iter().for_each(|it| extraction::note_estimate(notes, it));
+        self.fixed.iter().for_each(|fixed| notes.describe("fixed", fixed));
+    }
+
+    /// A fixed component keeps its name, and a found one takes that of its nearest library entry.
+    fn names<T: Real>(&mut self, found: &separable::Unmixing<T>) -> Result<Vec<String>, Failure> {
+        let mut given = match &self.library {
+            Some(library) => reference::note_library(&mut self.notes, library, found.w.as_ref())?,
+            None => vec![None; found.w.ncols()],
+        };
+        for fixed in self.fixed.iter().filter(|fixed| fixed.all.1.is_some()) {
+            given
+                .iter_mut()
+                .zip(&fixed.kept)
+                .for_each(|(name, &atom)| *name = Some(fixed.name(atom)));
         }
-        (Some(_), Some(_)) => Err(Failure::Usage("--p applies only to --method sspa".to_owned())),
+        let name = |at: usize| match &given[at] {
+            Some(name) if given[..at].contains(&given[at]) => format!("{name} ({at})"),
+            Some(name) => name.clone(),
+            None => folder::component_name(at),
+        };
+        let names = Vec::from_iter((0..given.len()).map(name));
+        self.notes.findings.insert("names".to_owned(), json!(names));
+        Ok(names)
     }
 }
 
@@ -142,48 +198,4 @@ fn relocate(failure: Failure, data: &View) -> Failure {
         }
         failure => failure,
     }
-}
-
-/// Reads the reference, and tries it out so that it cannot spoil a finished run.
-fn read_truth(source: &Source, args: &args::Unmix, samples: &Input) -> Result<Known, Failure> {
-    let atoms = Input::atoms(source, args.atoms_in, &args.reading.tables)?;
-    let options = AlignOptions { rule: args.selection.rule(), ..AlignOptions::default() };
-    let truth = Known::align(atoms, samples, &options)?;
-    let stand_in = Mat::<f64>::ones(truth.rows.len(), 1);
-    separable::compare(&stand_in, &truth.atoms.data)
-        .map_err(|error| truth.atoms.explain(nnls::Input::Reference, error.into()))?;
-    Ok(truth)
-}
-
-/// Records how many samples are behind each component, and says so where that is not `p`.
-fn note_groups(notes: &mut Notes, groups: &[Vec<usize>], p: usize) {
-    let sizes: Vec<_> = groups.iter().map(Vec::len).collect();
-    let single = (0..sizes.len()).filter(|&at| p > 1 && sizes[at] == 1);
-    let single: Vec<_> = single.map(|at| at.to_string()).collect();
-    if !single.is_empty() {
-        let noun = if single.len() == 1 { "component" } else { "components" };
-        let line = format!("a single sample, not a group of {p}, for {noun} {}", single.join(", "));
-        notes.lines.push(("groups", line));
-    }
-    notes.findings.insert("group_sizes".to_owned(), json!(sizes));
-}
-
-fn note_truth(notes: &mut Notes, truth: &Known, comparison: &Comparison) {
-    let pairs = |matching: &Matching| -> Value {
-        let pairs = matching.pairs.iter();
-        pairs
-            .map(|it| json!({"component": it.component, "truth": truth.kept[it.reference], "angle": it.angle}))
-            .collect()
-    };
-    let (sad, mrsa) = (&comparison.sad_degrees, comparison.mrsa.as_ref());
-    notes.inputs.insert("truth".to_owned(), truth.to_json());
-    notes.read = truth.lines("truth");
-    notes.findings.extend(object(json!({
-        "mean_sad_degrees": sad.mean,
-        "mean_mrsa": mrsa.map(|mrsa| mrsa.mean),
-        "sad_degrees": pairs(sad),
-        "mrsa": mrsa.map(pairs),
-    })));
-    notes.lines.push(("mean angle", format!("{:.3}° to {}", sad.mean, truth.atoms.name())));
-    notes.lines.extend(mrsa.map(|mrsa| ("mean MRSA", format!("{:.3}", mrsa.mean))));
 }

@@ -1,7 +1,8 @@
 //! Matches the rows of a dictionary and of data, where either comes from `conefit.read`.
 
 use conefit::io::{
-    self, AlignOptions, Axis, Dataset, Encoding, Features, Labels, Match, Order, View,
+    self, AlignOptions, Alignment, Axis, Dataset, Dtype, Encoding, Features, Labels, Match, Order,
+    View,
 };
 use numpy::PyUntypedArray;
 use pyo3::prelude::*;
@@ -11,9 +12,9 @@ use crate::errors::invalid;
 use crate::matrix::Matrix;
 use crate::package::Import;
 use crate::read;
-use crate::results::packed;
 
 static MATCHED: Import = Import::new("conefit._matching", "matched");
+static DATASET: Import = Import::new("conefit._results.dataset", "Dataset");
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -35,14 +36,14 @@ struct Record {
 }
 
 /// What a `conefit.Dataset` says about its rows and columns.
-#[derive(FromPyObject)]
+#[derive(Clone, Default, FromPyObject)]
 pub(crate) struct Described {
     feature_names: Option<Vec<String>>,
     sample_names: Option<Vec<String>>,
     axis: Option<Vec<f64>>,
     axis_unit: Option<String>,
     band_widths: Option<Vec<f64>>,
-    bad_bands: Vec<usize>,
+    pub bad_bands: Vec<usize>,
 }
 
 /// The matched dictionary, the indices of its atoms and of the data's rows, whether gaps cost any,
@@ -105,25 +106,11 @@ pub(crate) fn align<'py>(
     keep_gaps: bool,
 ) -> PyResult<Aligned<'py>> {
     let options = AlignOptions { rule: parse_rule(rule)?, keep_gaps, ..AlignOptions::default() };
-    let (own, matrix) = (A.extract::<Described>()?, Matrix::plain("A", A)?);
-    let mut encoding = Encoding::default();
-    encoding.bad_bands.clone_from(&own.bad_bands);
-    let dictionary = copy(&matrix).and_then(|it| it.with_labels(own.labels())).map_err(invalid)?;
     let used: Vec<_> = (0..count).filter(|row| !b.bad_bands.contains(row)).collect();
-    // An empty data set with the data's rows checks the lengths of their labels.
-    let rows = Dataset::new(Vec::<f64>::new(), &[count, 0], Order::F);
-    let rows = rows
-        .and_then(|it| it.with_labels(Labels { samples: None, ..b.labels() }))
-        .map_err(invalid)?;
-    let features = Features { labels: rows.labels(), count, used };
-    let dictionary = View::new(dictionary, &encoding).without_bad_bands();
-    let found = io::align(dictionary, &features, &options).map_err(|error| {
-        let message = error.to_string().replace("--match intersect", "match=\"intersect\"");
-        invalid(message.replace("--match position", "match=\"position\""))
-    })?;
-    let rows = found.rows.iter().map(|&at| features.used[at]).collect();
+    let found = to_rows(("A", A), (&b, count, used.clone()), &options)?;
+    let rows = found.rows.iter().map(|&at| used[at]).collect();
     let has_gaps = !(found.atoms_with_gaps.is_empty() && found.rows_with_gaps.is_empty());
-    let atoms = if matrix.is_single() {
+    let atoms = if found.dictionary.stored().dtype() == Dtype::F32 {
         found.dictionary.to_dataset::<f32>()
     } else {
         read::decoded(found.dictionary)
@@ -131,7 +118,41 @@ pub(crate) fn align<'py>(
     Ok((read::values(A.py(), atoms)?, found.atoms, rows, has_gaps, found.notes))
 }
 
+/// Brings the argument `name` to the `used` ones of the `count` rows of some data.
+pub(crate) fn to_rows(
+    (name, known): (&'static str, &Object<'_>),
+    (data, count, used): (&Described, usize, Vec<usize>),
+    options: &AlignOptions,
+) -> PyResult<Alignment> {
+    let own = Described::of(known)?;
+    let mut encoding = Encoding::default();
+    encoding.bad_bands.clone_from(&own.bad_bands);
+    let matrix =
+        if name == "A" { Matrix::plain(name, known)? } else { Matrix::atoms(name, known)? };
+    let dictionary = matrix.to_dataset()?.with_labels(own.labels()).map_err(invalid)?;
+    // An empty data set with the data's rows checks the lengths of their labels.
+    let rows = Dataset::new(Vec::<f64>::new(), &[count, 0], Order::F);
+    let labels = Labels { samples: None, ..data.clone().labels() };
+    let rows = rows.and_then(|it| it.with_labels(labels)).map_err(invalid)?;
+    let features = Features { labels: rows.labels(), count, used };
+    let dictionary = View::new(dictionary, &encoding).without_bad_bands();
+    io::align(dictionary, &features, options).map_err(|error| {
+        let message = error.to_string().replace("--match intersect", "match=\"intersect\"");
+        let message = message.replace("--match position", "match=\"position\"");
+        invalid(if name == "A" { message } else { format!("{name}: {message}") })
+    })
+}
+
 impl Described {
+    /// What `object` says, which is nothing unless it is a `Dataset`.
+    pub(crate) fn of(object: &Object<'_>) -> PyResult<Self> {
+        if object.is_instance(DATASET.get(object.py())?)? {
+            object.extract()
+        } else {
+            Ok(Self::default())
+        }
+    }
+
     fn labels(self) -> Labels {
         let Self {
             feature_names, sample_names, axis, axis_unit: unit, band_widths: widths, ..
@@ -141,32 +162,8 @@ impl Described {
     }
 }
 
-fn parse_rule(rule: Option<&str>) -> PyResult<Match> {
+pub(crate) fn parse_rule(rule: Option<&str>) -> PyResult<Match> {
     let rules =
         [("exact", Match::Exact), ("intersect", Match::Intersect), ("position", Match::Position)];
     Ok(choice("match", rule, &rules)?.unwrap_or_default())
-}
-
-fn copy(matrix: &Matrix<'_>) -> Result<Dataset, io::Error> {
-    let (columns, mut scratch) = (matrix.columns(), Vec::new());
-    let (height, width) = columns.shape();
-    let tile = columns.tile(0..width, &mut scratch);
-    if columns.stored_entries().is_none() {
-        return Dataset::new(
-            packed::<f64>(tile.to_f64(&mut Vec::new())),
-            &[height, width],
-            Order::F,
-        );
-    }
-    let (mut starts, mut rows, mut values, mut atom) =
-        (vec![0], Vec::new(), Vec::new(), vec![0.0; height]);
-    for column in 0..width {
-        tile.copy_column(column, &mut atom);
-        for (&value, row) in atom.iter().zip(0..).filter(|entry| *entry.0 != 0.0) {
-            rows.push(row);
-            values.push(value);
-        }
-        starts.push(rows.len() as u32);
-    }
-    Dataset::from_compressed_columns((height, width), starts, rows, values)
 }

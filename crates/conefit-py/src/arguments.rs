@@ -54,3 +54,17 @@ pub(crate) fn choice<T: Copy>(
         invalid(format!("{name} is {word:?}, but must be {}", words.join(" or ")))
     })
 }
+
+/// Whether the keyword `missing` says to leave NaN out.
+pub(crate) fn omits_missing(missing: Option<&str>) -> PyResult<bool> {
+    Ok(choice("missing", missing, &[("raise", false), ("omit", true)])?.unwrap_or_default())
+}
+
+/// A number of components, or `None` for "auto".
+pub(crate) fn rank(rank: &Bound<'_, PyAny>) -> PyResult<Option<usize>> {
+    match rank.extract::<&str>() {
+        Ok("auto") => Ok(None),
+        Ok(word) => Err(invalid(format!("rank is {word:?}, but must be a number or \"auto\""))),
+        Err(_) => count("rank", rank.extract()?, 1).map(Some),
+    }
+}

@@ -40,7 +40,7 @@ mod _conefit {
         compare::compare,
         nnls::{dictionary::Dictionary, gram::nnls_gram, nnls},
         read::read,
-        scene::make_scene,
+        scene::{make_middle_points, make_scene, make_smoothed, make_sparse_separable},
         separable::{extract, unmix},
         sparse::{front::pareto_front, sparse_nnls},
     };

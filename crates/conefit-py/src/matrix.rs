@@ -1,8 +1,10 @@
 //! Any array-like argument as columns, in place wherever its storage allows.
 
-use conefit::Columns;
-use conefit::io::{Image, Order};
+use conefit::io::{self, Dataset, Image, Order, Values};
+use conefit::nnls::kernel::Panel;
+use conefit::nnls::pass::Tiling;
 use conefit::nnls::{Error, Input};
+use conefit::{Columns, Real};
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -44,6 +46,17 @@ impl<'py> Matrix<'py> {
         }
     }
 
+    /// One known component, or one per column.
+    pub(crate) fn atoms(name: &'static str, object: &Bound<'py, PyAny>) -> PyResult<Self> {
+        let matrix = Self::samples(name, object)?;
+        match matrix.layout {
+            Layout::Cube(_) => {
+                Err(invalid(format!("{name} has 3 dimensions, but must have 1 or 2")))
+            }
+            _ => Ok(matrix),
+        }
+    }
+
     /// An argument that has a column for each of these samples, or a single one for all.
     pub(crate) fn beside(&self, name: &'static str, object: &Bound<'py, PyAny>) -> PyResult<Self> {
         let order = if let Layout::Cube(image) = self.layout { image.order } else { Order::C };
@@ -61,6 +74,53 @@ impl<'py> Matrix<'py> {
 
     pub(crate) fn is_single(&self) -> bool {
         self.view.is_single()
+    }
+
+    pub(crate) fn has_nan(&self) -> bool {
+        let (columns, mut buffers) = (self.columns(), (Vec::new(), Vec::new()));
+        let tiling = Tiling::new(columns.shape(), 1);
+        tiling.tiles(0..columns.shape().1).any(|range| {
+            let (width, tile) = (range.len(), columns.tile(range, &mut buffers.0));
+            match tile.stored(0) {
+                Some(_) => (0..width)
+                    .filter_map(|at| tile.stored(at))
+                    .any(|it| it.1.iter().any(|x| x.is_nan())),
+                None => tile.to_f64(&mut buffers.1).has_nan(),
+            }
+        })
+    }
+
+    /// A copy with one sample per column. It keeps single precision, and stays sparse.
+    pub(crate) fn to_dataset(&self) -> PyResult<Dataset> {
+        if self.is_single() { self.copy::<f32>() } else { self.copy::<f64>() }.map_err(invalid)
+    }
+
+    fn copy<T: Real>(&self) -> Result<Dataset, io::Error>
+    where
+        Values: From<Vec<T>>,
+    {
+        let (columns, mut scratch) = (self.columns(), Vec::new());
+        let ((height, width), is_sparse) = (columns.shape(), columns.stored_entries().is_some());
+        let (mut starts, mut rows, mut values) = (vec![0], Vec::new(), Vec::new());
+        let mut panel = Panel::default();
+        for range in Tiling::new(columns.shape(), 1).tiles(0..width) {
+            let (count, tile) = (range.len(), columns.tile(range, &mut scratch));
+            if !is_sparse {
+                panel.assign(tile);
+            }
+            for column in 0..count {
+                let (places, entries) =
+                    tile.stored(column).unwrap_or_else(|| (&[], &panel.col(column)[..height]));
+                rows.extend(places.iter().map(|&row| row as u32));
+                values.extend(entries.iter().map(|&value| T::from_f64(value)));
+                starts.push(rows.len() as u32);
+            }
+        }
+        if is_sparse {
+            Dataset::from_compressed_columns((height, width), starts, rows, values)
+        } else {
+            Dataset::new(values, &[height, width], Order::F)
+        }
     }
 
     /// Raises a solver's error about this data, with `advice` if it is about a NaN.

@@ -3,7 +3,7 @@
 use conefit::nnls::Samples;
 use pyo3::prelude::*;
 
-use crate::arguments::choice;
+use crate::arguments::omits_missing;
 use crate::errors::Refusal;
 use crate::matrix::Matrix;
 
@@ -20,9 +20,9 @@ impl<'py> Data<'py> {
         weights: Option<&Bound<'py, PyAny>>,
         warm_start: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Self> {
-        let values = match choice("missing", missing, &[("raise", false), ("omit", true)])? {
-            Some(true) => Matrix::with_gaps("b", b)?,
-            _ => Matrix::samples("b", b)?,
+        let values = match omits_missing(missing)? {
+            true => Matrix::with_gaps("b", b)?,
+            false => Matrix::samples("b", b)?,
         };
         let weights = weights.map(|it| values.beside("weights", it)).transpose()?;
         let warm_start = warm_start.map(|it| values.beside("warm_start", it)).transpose()?;

@@ -11,9 +11,19 @@ from support import check_optimal, problem
 import conefit
 
 
-@pytest.mark.parametrize("options", [{}, {"sum": "eq", "l2": 0.1}, {"k": 2, "sum": "le"}], ids=str)
-def test_scikit_learns_checks_pass(options):
-    checks = check_estimator(conefit.NNLSCoder(**options), on_skip=None)
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        conefit.NNLSCoder(),
+        conefit.NNLSCoder(sum="eq", l2=0.1),
+        conefit.NNLSCoder(k=2, sum="le"),
+        conefit.SeparableNMF(),
+        conefit.SeparableNMF(2, method="svca", p=1, sum="eq"),
+    ],
+    ids=str,
+)
+def test_scikit_learns_checks_pass(estimator):
+    checks = check_estimator(estimator, on_skip=None)
     skipped = {check["check_name"] for check in checks if check["status"] != "passed"}
     assert skipped <= {"check_array_api_input"}
 
@@ -65,3 +75,14 @@ def test_a_pipeline_gets_named_columns_with_shade_and_gaps():
 def test_fit_refuses_bad_parameters(options, message):
     with pytest.raises(ValueError, match=message):
         conefit.NNLSCoder(**options).fit(np.eye(3))
+
+
+def test_separable_nmf_learns_components_and_encodes_new_samples():
+    scene = conefit.make_scene(height=30, width=40, bands=25, materials=3)
+    train, test = scene.X.T[::2], scene.X.T[1::2]
+    model = conefit.SeparableNMF(fixed=scene.W.T[:1]).fit(train)
+    assert model.n_components_ == 3
+    assert conefit.compare(model.components_.T, scene.W).sad_degrees.mean < 1
+    check_optimal(model.components_.T, test.T, model.transform(test).T)
+    residual = model.inverse_transform(model.transform(train)) - train
+    assert model.reconstruction_err_ == pytest.approx(np.linalg.norm(residual))

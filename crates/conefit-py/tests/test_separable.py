@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.optimize
+import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from support import check_optimal
 
@@ -76,8 +77,66 @@ def test_options_that_exclude_each_other_are_refused():
         conefit.unmix(SCENE.X, 3, k=2, mean_k=1.5)
     with pytest.raises(ValueError, match="need k"):
         conefit.unmix(SCENE.X, 3, always=[0])
-    with pytest.raises(ValueError, match="missing entries"):
-        conefit.unmix(np.ma.masked_greater(SCENE.X, 0.5), 3)
+    with pytest.raises(ValueError, match="needs k"):
+        conefit.extract(SCENE.X, method="brassens")
+    with pytest.raises(ValueError, match='a number or "auto"'):
+        conefit.extract(SCENE.X, "best")
+
+
+@pytest.mark.parametrize("method", ["auto", "snpa", "vca", "alls", "svca"])
+def test_every_method_repeats_with_its_seed_on_dense_and_sparse_data(method):
+    found = conefit.extract(SCENE.X, 3, method=method, seed=5)
+    again = conefit.extract(scipy.sparse.csr_array(SCENE.X), 3, method=method, seed=5)
+    assert found.method == method
+    assert (found.choice is not None) == (method == "auto")
+    assert conefit.compare(found.W, SCENE.W).sad_degrees.mean < 5
+    assert conefit.compare(found.W, again.W).sad_degrees.mean < 1e-6
+
+
+def test_the_rank_is_estimated_with_the_errors_around_it():
+    fit = conefit.unmix(SCENE.cube, "auto")
+    assert (fit.W.shape[1], list(fit.estimate.errors)) == (3, [1, 2, 3, 4, 5])
+    assert fit.estimate.errors[2] == conefit.unmix(SCENE.cube, 2).relative_error
+    values = np.linalg.svd(SCENE.X, compute_uv=False)
+    least = np.linalg.norm(values[3:]) / np.linalg.norm(values)
+    assert fit.estimate.least_errors[3] == pytest.approx(least)
+
+
+def test_brassens_unmixes_more_components_than_bands():
+    truth = conefit.make_sparse_separable(bands=4, samples=60, rank=7, k=2, seed=1)
+    fit = conefit.unmix(truth.X, method="brassens", k=2)
+    assert_allclose(fit.H[np.argsort(fit.indices)], truth.H, atol=1e-9)
+
+
+def test_fixed_components_and_a_library_are_matched_by_wavelength():
+    scene = conefit.Dataset(SCENE.cube, axis=SCENE.wavelengths, axis_unit="nm")
+    axis = {"axis": SCENE.wavelengths[:1:-1] / 1000, "axis_unit": "um"}
+    library = conefit.Dataset(SCENE.W[:1:-1], sample_names=["a", "b", "c"], **axis)
+    fixed = conefit.Dataset(SCENE.W[:1:-1, 2:], **axis)
+    fit = conefit.unmix(scene, 3, fixed=fixed, library=library)
+    assert np.isnan(fit.W[:2]).all()
+    assert_array_equal(fit.W[2:, 0], SCENE.W[2:, 2])
+    assert fit.indices[0] == -1
+    assert sorted(entries[0].name for entries in fit.nearest) == ["a", "b", "c"]
+    assert max(entries[0].angle for entries in fit.nearest) < 1
+    assert_array_equal(conefit.extract(SCENE.X, 3, fixed=SCENE.W[:, 1]).W[:, 0], SCENE.W[:, 1])
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_gaps_and_bad_bands_are_left_out_of_the_search_and_stay_marked(order):
+    cube = SCENE.cube.copy(order)
+    cube[:, :, 4], cube[:20, :, 7], cube[0], cube[5, 6, 9] = 1e6, np.nan, np.nan, np.nan
+    fit = conefit.unmix(conefit.Dataset(cube, bad_bands=[4]), 3, method="spa")
+    good = ~np.isnan(fit.W[:, 0])
+    assert list(np.flatnonzero(~good)) == [4, 7]
+    assert_array_equal(fit.W[good], SCENE.X[good][:, fit.indices])
+    assert np.isnan(fit.H[0]).all()
+    assert np.isfinite(fit.H[1:]).all()
+    with pytest.raises(ValueError, match='missing="omit"'):
+        conefit.unmix(cube, 3)
+    cube[8, 3, 11] = np.inf
+    with pytest.raises(ValueError, match=r"X\[8, 3, 11\] is inf"):
+        conefit.extract(cube, 3, missing="omit")
 
 
 def test_comparison_matches_scipys_assignment():

@@ -25,12 +25,7 @@ use crate::projector::normalize_scale;
 /// # Ok::<(), nmf_separable::Error>(())
 /// ```
 pub fn compare(components: impl Columns, reference: impl Columns) -> Result<Comparison, Error> {
-    let rows = (components.shape().0, reference.shape().0);
-    let found = read(&components, Input::Dictionary)?;
-    let reference = read(&reference, Input::Reference)?;
-    if rows.0 != rows.1 {
-        return Err(Error::ReferenceRows { found: rows.0, reference: rows.1 });
-    }
+    let (found, reference) = read_both(&components, &reference, false)?;
     let sad_degrees = best_matching(&found, &reference, 180.0)?;
     let centred =
         |columns: &[Vec<f64>]| columns.iter().map(|x| centre(x)).collect::<Option<Vec<_>>>();
@@ -38,6 +33,35 @@ pub fn compare(components: impl Columns, reference: impl Columns) -> Result<Comp
     let mrsa =
         mrsa.map(|(found, reference)| best_matching(&found, &reference, 100.0)).transpose()?;
     Ok(Comparison { sad_degrees, mrsa })
+}
+
+/// For each component, the `count` columns of `library` at the least angle to it, nearest first.
+///
+/// Angles are in degrees. Several components may share an entry, and zero entries are passed over.
+///
+/// # Errors
+/// As [`compare`].
+pub fn nearest(
+    components: impl Columns,
+    library: impl Columns,
+    count: usize,
+) -> Result<Vec<Vec<Pair>>, Error> {
+    let (found, library) = read_both(&components, &library, true)?;
+    let places =
+        Vec::from_iter((0..library.len()).filter(|&at| library[at].iter().any(|&x| x != 0.0)));
+    let angles = angles(&found, &library, 180.0);
+    let of_component = |component| {
+        let pair = |&reference: &usize| Pair {
+            component,
+            reference,
+            angle: angles[(component, reference)],
+        };
+        let mut pairs: Vec<Pair> = places.iter().map(pair).collect();
+        pairs.sort_by(|a, b| a.angle.total_cmp(&b.angle));
+        pairs.truncate(count);
+        pairs
+    };
+    Ok((0..found.len()).map(of_component).collect())
 }
 
 /// How near components are to a reference. Each measure has its own best matching.
@@ -73,8 +97,23 @@ pub struct Pair {
     pub angle: f64,
 }
 
+type Vectors = Vec<Vec<f64>>;
+
+fn read_both(
+    components: &dyn Columns,
+    reference: &dyn Columns,
+    allows_zero: bool,
+) -> Result<(Vectors, Vectors), Error> {
+    let both = (
+        read(components, Input::Dictionary, false)?,
+        read(reference, Input::Reference, allows_zero)?,
+    );
+    let (found, reference) = (components.shape().0, reference.shape().0);
+    if found == reference { Ok(both) } else { Err(Error::ReferenceRows { found, reference }) }
+}
+
 /// The columns, each brought near unit size without rounding.
-fn read(matrix: &dyn Columns, input: Input) -> Result<Vec<Vec<f64>>, Error> {
+fn read(matrix: &dyn Columns, input: Input, allows_zero: bool) -> Result<Vec<Vec<f64>>, Error> {
     let (rows, cols) = matrix.shape();
     if rows == 0 || cols == 0 {
         return Err(nnls_core::Error::Empty { input, rows, cols }.into());
@@ -86,8 +125,8 @@ fn read(matrix: &dyn Columns, input: Input) -> Result<Vec<Vec<f64>>, Error> {
         let mut values = vec![0.0; rows];
         tile.copy_column(col, &mut values);
         normalize_scale(&mut values);
-        let is_nonzero = values.iter().any(|&value| value != 0.0);
-        is_nonzero.then_some(values).ok_or(Error::ZeroColumn { input, col })
+        let is_usable = allows_zero || values.iter().any(|&value| value != 0.0);
+        is_usable.then_some(values).ok_or(Error::ZeroColumn { input, col })
     };
     (0..cols).map(column).collect()
 }
@@ -100,23 +139,27 @@ fn centre(x: &[f64]) -> Option<Vec<f64>> {
 }
 
 /// Angles are in the unit that makes opposite vectors `half_turn` apart.
-fn best_matching(
-    found: &[Vec<f64>],
-    reference: &[Vec<f64>],
-    half_turn: f64,
-) -> Result<Matching, Error> {
+fn angles(found: &[Vec<f64>], reference: &[Vec<f64>], half_turn: f64) -> Mat<f64> {
     let unit = |x: &Vec<f64>| {
         let length = norm(x.iter().copied());
         x.iter().map(|value| value / length).collect::<Vec<_>>()
     };
     let found: Vec<_> = found.iter().map(unit).collect();
     let reference: Vec<_> = reference.iter().map(unit).collect();
-    let angles = Mat::from_fn(found.len(), reference.len(), |i, j| {
+    Mat::from_fn(found.len(), reference.len(), |i, j| {
         // An arccosine would lose half of the digits near 0.
         let entries = || found[i].iter().zip(&reference[j]);
         let half = norm(entries().map(|(a, b)| a - b)).atan2(norm(entries().map(|(a, b)| a + b)));
         half / std::f64::consts::FRAC_PI_2 * half_turn
-    });
+    })
+}
+
+fn best_matching(
+    found: &[Vec<f64>],
+    reference: &[Vec<f64>],
+    half_turn: f64,
+) -> Result<Matching, Error> {
+    let angles = angles(found, reference, half_turn);
     let pair = |(component, reference)| Pair {
         component,
         reference,

@@ -19,6 +19,27 @@ pub enum Error {
     )]
     Rank { rank: usize, rows: usize, cols: usize },
 
+    #[error("the rank is {rank}, but must be from 1 to the number of samples, {cols}")]
+    HullRank { rank: usize, cols: usize },
+
+    #[error("this method needs a rank when it is stepped from outside")]
+    NoRank,
+
+    #[error("the run stopped ({status}) before the rank was estimated")]
+    NoEstimate { status: Status },
+
+    #[error("the rank is {rank}, but it counts the fixed components, of which there are {fixed}")]
+    TooManyFixed { rank: usize, fixed: usize },
+
+    #[error("the fixed components have {found} rows, but the data has {rows}")]
+    FixedRows { found: usize, rows: usize },
+
+    #[error("fixed component {col} (counting from 0) is zero, or a combination of those before it")]
+    FixedDependent { col: usize },
+
+    #[error("the rank is {rank}, but {found} of the samples already explain all others")]
+    Explained { rank: usize, found: usize },
+
     #[error("p is {p}, but must be from 1 to the number of samples, {cols}")]
     GroupSize { p: usize, cols: usize },
 

@@ -2,17 +2,18 @@
 //!
 //! An [`Extraction`] emits small [`Request`]s. Every [`Block`] answers each of them, the replies
 //! are merged in any order, and the extraction advances. A complete reply depends only on the
-//! request and on the block's columns. So any way of cutting the data gives the same bits (on one
-//! kind of processor), and a block that was lost can be replaced by a new one at any step.
+//! request and on the block's columns, so a block that was lost can be replaced by a new one at any
+//! step. Any way of cutting the data gives the same bits (on one kind of processor), except that
+//! VCA, ALLS and SVCA add up sums whose rounding follows the cuts.
 //!
 //! ```
-//! use nmf_separable::Settings;
+//! use nmf_separable::{Method, Settings};
 //! use nmf_separable::exchange::{Block, Extraction, Reply};
 //! use nnls_core::{Budget, Watch, faer::mat};
 //!
 //! let (left, right) = (mat![[1.0, 2.0], [0.5, 0.0]], mat![[0.0], [1.0]]);
 //! let mut blocks = [Block::new(&left, 0, 2), Block::new(&right, 2, 2)];
-//! let mut extraction = Extraction::new((2, 3), 2, &Settings::default())?;
+//! let mut extraction = Extraction::new((2, 3), 2, &Settings { method: Method::Spa })?;
 //! let watch = Watch::start(&Budget::default());
 //! while let Some(request) = extraction.request() {
 //!     let mut merged = Reply::default();
@@ -29,9 +30,11 @@ use std::cmp::Ordering;
 
 use faer::Mat;
 use nnls_core::Status;
+use nnls_core::svd::Probe;
 
 pub use crate::block::{Block, storage_len};
-pub use crate::spa::Extraction;
+pub use crate::hull::Hull;
+pub use crate::selection::Extraction;
 
 /// A question to every block. Zero columns never answer one that ranks.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +49,24 @@ pub enum Request {
         /// Which of the others to return.
         keep: Keep,
     },
+    /// The columns that lie farthest from the mixes of some vertices, with their values.
+    Outside {
+        /// There may be none.
+        vertices: Mat<f64>,
+        /// Which mixes count.
+        hull: Hull,
+        /// Nearer columns are of no interest.
+        at_least: f64,
+        /// Which of the others to return.
+        keep: Keep,
+    },
+    /// The block's share of a product with `X Xᵀ`.
+    Scatter(Probe),
+    /// A hint, with an empty answer: the next directions lie in this subspace.
+    Focus {
+        /// Orthonormal columns that span it.
+        basis: Mat<f64>,
+    },
     /// The columns with the largest signed inner product with a direction, without their values.
     Along {
         /// A unit vector.
@@ -53,7 +74,7 @@ pub enum Request {
         /// How many to return.
         count: usize,
     },
-    /// The values of those of these columns that the block holds.
+    /// The values of those of these columns that the block holds, sparse if it is.
     Fetch {
         /// Places in the whole data, ascending.
         indices: Vec<usize>,
@@ -76,6 +97,8 @@ pub enum Keep {
 pub struct Reply {
     /// By descending score, then ascending index.
     pub columns: Vec<Column>,
+    /// The sum for [`Request::Scatter`].
+    pub scatter: Option<Mat<f64>>,
     /// Set if a block was stopped. `columns` is then no answer, but a few columns with their
     /// values, from which the extraction can be completed at once.
     pub stopped: Option<Status>,
@@ -88,10 +111,12 @@ pub struct Column {
     pub index: usize,
     /// Its distance or inner product. Nothing is squared, so any units will do.
     pub score: f64,
-    /// Its Euclidean norm, for [`Request::Farthest`].
+    /// Its Euclidean norm, except for [`Request::Along`].
     pub norm: f64,
     /// Its entries.
     pub values: Vec<f64>,
+    /// The ascending rows of those entries, if it is sparse.
+    pub rows: Option<Vec<usize>>,
 }
 
 impl Request {
@@ -99,11 +124,14 @@ impl Request {
     pub fn merge(&self, mut reply: Reply, other: Reply) -> Reply {
         reply.stopped = reply.stopped.max(other.stopped);
         reply.columns.extend(other.columns);
+        reply.scatter = reply.scatter.into_iter().chain(other.scatter).reduce(|a, b| a + b);
         match (self, reply.stopped) {
             (_, Some(_)) => reply.columns.retain(|column| !column.values.is_empty()),
-            (Self::Farthest { keep, .. }, None) => _ = keep.prune(&mut reply.columns),
+            (Self::Farthest { keep, .. } | Self::Outside { keep, .. }, None) => {
+                _ = keep.prune(&mut reply.columns)
+            }
             (Self::Along { count, .. }, None) => _ = Keep::Top(*count).prune(&mut reply.columns),
-            (Self::Fetch { .. }, None) => {}
+            (Self::Fetch { .. } | Self::Scatter(_) | Self::Focus { .. }, None) => {}
         }
         reply.columns.sort_by(by_score);
         reply
@@ -179,7 +207,7 @@ impl Shortlist {
     }
 }
 
-fn by_score(a: &Column, b: &Column) -> Ordering {
+pub(crate) fn by_score(a: &Column, b: &Column) -> Ordering {
     // Adding zero makes -0 equal to 0.
     (b.score + 0.0).total_cmp(&(a.score + 0.0)).then(a.index.cmp(&b.index))
 }

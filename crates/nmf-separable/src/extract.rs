@@ -1,33 +1,27 @@
-//! Extraction in one call, with its settings and its result.
+//! Extraction in one call, and its result.
 
 use faer::Mat;
 use nnls_core::{Budget, Columns, Status, Watch};
 
-use crate::Error;
 use crate::exchange::{Block, Extraction};
+use crate::{Choice, Error, Method, RankEstimate, Search, Settings};
 
-/// The default group is this fraction of an even share of the samples. A median still lands on a
-/// material that fills half of its group.
-const GROUPS_PER_SHARE: usize = 20;
-/// A median of this many samples has a twenty-fifth of their noise; more would only blur it.
-const LARGEST_DEFAULT_GROUP: usize = 1000;
-
-/// Finds `rank` vertices `W` such that `data ≈ W H` for some `H ≥ 0`.
+/// Finds vertices `W` such that `data ≈ W H` for some `H ≥ 0`. `search` is their number, or a
+/// [`Search`].
 ///
-/// The method is a heuristic. [`Method::Spa`] recovers `W` exactly from noiseless data, if `W` has
-/// independent columns, each occurs in the data, and the columns of `H` sum to at most 1. Zero
+/// Every method is a heuristic. [`Method::Spa`] recovers `W` exactly from noiseless data, if `W`
+/// has independent columns, each occurs in the data, and the columns of `H` sum to at most 1. Zero
 /// columns are never picked. The result does not depend on threads or on the data's layout.
 ///
-/// The data is read once in full; after that, only columns that might be picked are read again.
-/// It takes `4 + min(rank, 12)` numbers of memory per column.
+/// It takes `4 + min(rank, 12)` numbers of memory per column. [`Method::Auto`] also copies a sample
+/// of the columns, of at most 64 MB unless they are very long.
 ///
-/// If fewer than `rank` independent vertices exist, [`Vertices::shortfall`] says why. A run that is
+/// If the data has fewer vertices than the rank, [`Vertices::shortfall`] says why. A run that is
 /// stopped keeps its vertices, and picks the others by SPA among a few evenly spaced columns.
 /// [`Budget::max_iterations`] does not apply.
 ///
 /// # Errors
-/// If the data is empty or not finite, `rank` is not in `1..=min(rows, columns)`, or `p` is not in
-/// `1..=columns`.
+/// If the data is empty or not finite, and for a search or settings that do not fit it.
 ///
 /// ```
 /// use nmf_separable::{Method, Settings, extract};
@@ -38,66 +32,30 @@ const LARGEST_DEFAULT_GROUP: usize = 1000;
 /// assert_eq!(found.groups, [[1], [2]]);
 /// # Ok::<(), nmf_separable::Error>(())
 /// ```
-pub fn extract(
+pub fn extract<'a>(
     data: impl Columns,
-    rank: usize,
+    search: impl Into<Search<'a>>,
     settings: &Settings,
     budget: &Budget<'_>,
 ) -> Result<Vertices, Error> {
-    run(&data, rank, settings, &Watch::start(budget))
+    run(&data, search.into(), settings, &Watch::start(budget))
 }
 
-/// How vertices are extracted.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Settings {
-    /// The algorithm.
-    pub method: Method,
-}
-
-/// An algorithm that finds vertices.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Method {
-    /// [`Sspa`](Self::Sspa) with the median and the default `p`. Where a group's median adds no new
-    /// direction, the group's most extreme column is taken alone.
-    #[default]
-    Auto,
-    /// The successive projection algorithm (Araújo et al. 2001; Gillis and Vavasis 2014): each
-    /// vertex is the column farthest from the span of the earlier ones.
-    ///
-    /// Squared distances within a relative 1e-6 are tied; the larger norm wins, then the lower
-    /// index. A single outlier becomes a vertex.
-    Spa,
-    /// Smoothed SPA (Nadisic, Gillis and Kervazo 2021): each vertex is the aggregate of the `p`
-    /// columns that reach farthest in the direction that SPA would take.
-    Sspa {
-        /// Columns per vertex. The default is `columns / (20 rank)`, kept within `1..=1000`.
-        p: Option<usize>,
-        /// How they become one vertex.
-        aggregate: Aggregate,
-    },
-}
-
-/// How a group of columns becomes one vertex, row by row.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Aggregate {
-    /// Withstands outliers, and a `p` that is too large.
-    #[default]
-    Median,
-    /// Removes more Gaussian noise when `p` is known to be safe.
-    Mean,
-}
-
-/// The vertices that were found, in the order of their finding.
+/// The vertices that were found, after any fixed ones.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Vertices {
     /// One vertex per column, in the units of the data.
     pub w: Mat<f64>,
-    /// The columns of the data behind each vertex, the most extreme first. Groups may overlap.
+    /// The columns of the data behind each vertex, the most extreme or nearest first. Groups may
+    /// overlap, and a fixed vertex has an empty one.
     pub groups: Vec<Vec<usize>>,
-    /// The method that ran: never [`Method::Auto`], and with `p` filled in.
+    /// The method that ran, with `p` filled in.
     pub method: Method,
+    /// What [`Method::Auto`] did, unless it was stopped before it could choose.
+    pub choice: Option<Choice>,
+    /// Where the rank came from, if it was estimated.
+    pub estimate: Option<RankEstimate>,
     /// [`Status::Heuristic`], unless the run was stopped.
     pub status: Status,
     /// Why a run that was not stopped found fewer vertices than were asked for, if it did.
@@ -113,72 +71,64 @@ pub enum Shortfall {
     RankDeficient,
     /// The data has further directions, but the next group's aggregate does not: `p` is too large.
     GroupsOverlap,
+    /// Every column is a mix of those found, as SNPA, kSSNPA or Brassens measures it.
+    Explained,
 }
 
-impl Method {
-    /// The name used on the command line, in files and in Python, such as `"sspa"`.
+impl Shortfall {
+    /// The name used in Python, such as `"rank_deficient"`.
     pub fn name(self) -> &'static str {
         match self {
-            Self::Auto => "auto",
-            Self::Spa => "spa",
-            Self::Sspa { .. } => "sspa",
-        }
-    }
-
-    /// The number of columns per vertex, on data with this many `columns`.
-    pub fn group_size(self, columns: usize, rank: usize) -> usize {
-        match self {
-            Self::Spa => 1,
-            Self::Sspa { p: Some(p), .. } => p,
-            Self::Auto | Self::Sspa { p: None, .. } => {
-                (columns / rank.max(1) / GROUPS_PER_SHARE).clamp(1, LARGEST_DEFAULT_GROUP)
-            }
+            Self::RankDeficient => "rank_deficient",
+            Self::GroupsOverlap => "groups_overlap",
+            Self::Explained => "explained",
         }
     }
 }
 
-impl Aggregate {
-    /// The name used on the command line, in files and in Python, such as `"median"`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Median => "median",
-            Self::Mean => "mean",
-        }
-    }
+/// One vertex, with the columns behind it.
+#[derive(Clone, Debug)]
+pub(crate) struct Vertex {
+    pub values: Vec<f64>,
+    pub group: Vec<usize>,
+}
 
-    /// Aggregates `values`, which must not be empty, and may reorder them.
-    pub(crate) fn of(self, values: &mut [f64]) -> f64 {
-        let count = values.len();
-        match self {
-            Self::Median => {
-                let (below, &mut middle, _) =
-                    values.select_nth_unstable_by(count / 2, f64::total_cmp);
-                if count % 2 == 1 {
-                    return middle;
-                }
-                middle.midpoint(below.iter().copied().fold(f64::NEG_INFINITY, f64::max))
-            }
-            Self::Mean => {
-                let scale = crate::projector::normalize_scale(values);
-                values.iter().sum::<f64>() / count as f64 / scale
-            }
-        }
-    }
+/// The vertices side by side.
+pub(crate) fn side_by_side(rows: usize, vertices: &[Vertex]) -> Mat<f64> {
+    Mat::from_fn(rows, vertices.len(), |i, k| vertices[k].values[i])
 }
 
 pub(crate) fn run(
     data: &dyn Columns,
-    rank: usize,
+    mut search: Search<'_>,
     settings: &Settings,
     watch: &Watch<'_>,
 ) -> Result<Vertices, Error> {
-    let mut extraction = Extraction::new(data.shape(), rank, settings)?;
-    let mut block = Block::new(data, 0, rank);
+    let mut estimate = None;
+    if search.rank.is_none() && settings.method.sparse_model().is_none() {
+        let found = estimate.insert(crate::rank::run(data, search.seed, watch)?);
+        search.rank = Some(found.rank.max(search.fixed_count()));
+    }
+    let extraction = Extraction::new(data.shape(), search, settings)?;
+    let rank = search.rank.unwrap_or(0);
+    let report = |found| {
+        watch.begin("extracting", rank);
+        watch.advance(found);
+    };
+    Ok(Vertices { estimate, ..drive(extraction, &mut Block::new(data, 0, rank), watch, report)? })
+}
+
+/// Steps an extraction over a single block, and reports the number of vertices after each step.
+pub(crate) fn drive(
+    mut extraction: Extraction,
+    block: &mut Block<&dyn Columns>,
+    watch: &Watch<'_>,
+    report: impl Fn(usize),
+) -> Result<Vertices, Error> {
     while let Some(request) = extraction.request() {
         let reply = block.answer(request, watch)?;
-        extraction.advance(reply);
-        watch.begin("extracting", rank);
-        watch.advance(extraction.found());
+        extraction.advance_watched(reply, watch);
+        report(extraction.found());
     }
     Ok(extraction.finish())
 }

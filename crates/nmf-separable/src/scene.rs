@@ -8,11 +8,10 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
 use crate::Error;
+use crate::synthetic::{MOST_VALUES, require};
 
 /// The range of an airborne imaging spectrometer, in nanometres.
 const WAVELENGTHS: (f64, f64) = (400.0, 2500.0);
-/// 2 GiB of `f64`.
-const MOST_VALUES: usize = 1 << 28;
 /// Broad features that every spectrum has, beside the peak that sets it apart.
 const FEATURES: usize = 4;
 /// Plane waves that make up the landscape of one material.
@@ -90,9 +89,6 @@ impl Scene {
 
 impl SceneSettings {
     fn checked_pixels(&self) -> Result<usize, nnls_core::Error> {
-        let require = |holds: bool, name, value, requirement| {
-            holds.then_some(()).ok_or(nnls_core::Error::Setting { name, value, requirement })
-        };
         let pixels = self.height.saturating_mul(self.width);
         let values = pixels.saturating_mul(self.bands);
         let fits = (1..=MOST_VALUES).contains(&values);

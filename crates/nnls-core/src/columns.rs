@@ -76,6 +76,12 @@ impl<'a> Tile<'a> {
         }
     }
 
+    /// The ascending rows and the values that one column stores, if the tile is sparse.
+    pub fn stored(self, column: usize) -> Option<(&'a [u64], &'a [f64])> {
+        let Stored::Sparse(matrix) = self.0 else { return None };
+        Some((matrix.symbolic().row_idx_of_col_raw(column), matrix.val_of_col(column)))
+    }
+
     /// Copies one column into the start of `out`.
     pub fn copy_column(self, column: usize, out: &mut [f64]) {
         match self.0 {

@@ -20,6 +20,7 @@ mod samples;
 mod scalar;
 mod settings;
 mod sparse;
+pub mod svd;
 
 pub use budget::{Budget, Observer, Progress, Status, Watch};
 pub use columns::{Columns, Tile};

@@ -14,3 +14,4 @@ mod scenes;
 mod search;
 mod sparse;
 mod streams;
+mod unmix;

@@ -183,21 +183,6 @@ fn a_tiff_needs_a_picture() {
     Sandbox::new().check_fails("nnls a.npy b.npy --format tif", 1, "--image");
 }
 
-#[test]
-fn the_summary_says_where_a_single_sample_stands_for_a_group() {
-    // The second material is in one sample of 200, so the median of any five lacks it.
-    let sandbox = Sandbox::new();
-    let rare = Mat::from_fn(3, 200, |band, sample| components()[(band, usize::from(sample == 7))]);
-    sandbox.put("rare.npy", rare.as_ref());
-    assert_eq!(sandbox.json("unmix rare.npy --rank 2")["group_sizes"], json!([5, 1]));
-    assert!(
-        sandbox
-            .text("unmix rare.npy --rank 2 --force")
-            .contains("a single sample, not a group of 5, for component 1")
-    );
-    assert!(!sandbox.text("unmix b.npy --rank 2 --force").contains("a single sample"));
-}
-
 /// A limit on the size of files stands for a full disk, or ends the process if its signal is left on.
 #[cfg(unix)]
 #[test]

@@ -13,7 +13,10 @@ from ._conefit import (
     Dictionary,
     compare,
     extract,
+    make_middle_points,
     make_scene,
+    make_smoothed,
+    make_sparse_separable,
     nnls,
     nnls_gram,
     pareto_front,
@@ -25,29 +28,36 @@ from ._results.compare import Comparison, Matching
 from ._results.dataset import Dataset, Image
 from ._results.front import Front
 from ._results.nnls import Fit
-from ._results.scene import Scene
-from ._results.separable import Extraction, Unmixing
+from ._results.scene import Mixture, Scene
+from ._results.separable import Choice, Entry, Extraction, RankEstimate, Unmixing
 from ._run import ConvergenceWarning, Progress
 
 __version__ = VERSION
 
 # Without the estimators, so that `from conefit import *` needs no scikit-learn.
 __all__ = [
+    "Choice",
     "Comparison",
     "ConvergenceWarning",
     "Dataset",
     "Dictionary",
+    "Entry",
     "Extraction",
     "Fit",
     "Front",
     "Image",
     "Matching",
+    "Mixture",
     "Progress",
+    "RankEstimate",
     "Scene",
     "Unmixing",
     "compare",
     "extract",
+    "make_middle_points",
     "make_scene",
+    "make_smoothed",
+    "make_sparse_separable",
     "nnls",
     "nnls_gram",
     "pareto_front",
@@ -56,10 +66,11 @@ __all__ = [
     "unmix",
 ]
 
-_ESTIMATORS = {"NNLSCoder": "coder"}
+_ESTIMATORS = {"NNLSCoder": "coder", "SeparableNMF": "separable"}
 
 if TYPE_CHECKING:
     from ._estimators.coder import NNLSCoder as NNLSCoder
+    from ._estimators.separable import SeparableNMF as SeparableNMF
 else:
 
     def __getattr__(name):

@@ -8,7 +8,7 @@ from ._results.compare import Comparison
 from ._results.dataset import Dataset
 from ._results.front import Front
 from ._results.nnls import Fit
-from ._results.scene import Scene
+from ._results.scene import Mixture, Scene
 from ._results.separable import Extraction, Unmixing
 from ._run import Progress
 
@@ -20,7 +20,10 @@ __all__ = [
     "compare",
     "extract",
     "main",
+    "make_middle_points",
     "make_scene",
+    "make_smoothed",
+    "make_sparse_separable",
     "nnls",
     "nnls_gram",
     "pareto_front",
@@ -42,7 +45,10 @@ _Search: TypeAlias = Literal[
     "exact", "walk", "arborescent", "deletion", "homotopy", "nnomp", "nnols", "forward", "reverse"
 ]
 _Atom: TypeAlias = SupportsIndex | str
-_Extractor: TypeAlias = Literal["auto", "spa", "sspa"]
+_Extractor: TypeAlias = Literal[
+    "auto", "spa", "snpa", "vca", "alls", "sspa", "svca", "kssnpa", "brassens"
+]
+_Rank: TypeAlias = SupportsIndex | Literal["auto"]
 _Aggregate: TypeAlias = Literal["median", "mean"]
 
 VERSION: str
@@ -154,22 +160,32 @@ def pareto_front(
 ) -> Front: ...
 def extract(
     X: _Matrix,
-    rank: SupportsIndex,
+    rank: _Rank | None = None,
     *,
     method: _Extractor | None = None,
     p: SupportsIndex | None = None,
     aggregate: _Aggregate | None = None,
+    k: SupportsIndex | None = None,
+    tolerance: float | None = None,
+    fixed: _Matrix | None = None,
+    library: _Matrix | None = None,
+    missing: _Missing | None = None,
+    match: _Match | None = None,
+    seed: SupportsIndex | None = None,
     threads: SupportsIndex | None = None,
     time_limit: float | None = None,
     progress: _Observer | None = None,
 ) -> Extraction: ...
 def unmix(
     X: _Matrix,
-    rank: SupportsIndex,
+    rank: _Rank | None = None,
     *,
     method: _Extractor | None = None,
     p: SupportsIndex | None = None,
     aggregate: _Aggregate | None = None,
+    tolerance: float | None = None,
+    fixed: _Matrix | None = None,
+    library: _Matrix | None = None,
     k: SupportsIndex | None = None,
     nonzeros: SupportsIndex | None = None,
     mean_k: float | None = None,
@@ -178,6 +194,9 @@ def unmix(
     groups: Iterable[Hashable] | None = None,
     always: _Atom | Iterable[_Atom] | None = None,
     node_limit: SupportsIndex | None = None,
+    missing: _Missing | None = None,
+    match: _Match | None = None,
+    seed: SupportsIndex | None = None,
     threads: SupportsIndex | None = None,
     time_limit: float | None = None,
     progress: _Observer | None = None,
@@ -192,6 +211,30 @@ def make_scene(
     snr_db: float | None = None,
     seed: SupportsIndex | None = None,
 ) -> Scene: ...
+def make_smoothed(
+    W: _Matrix,
+    *,
+    samples: SupportsIndex | None = None,
+    concentration: float | None = None,
+    noise: float | None = None,
+    seed: SupportsIndex | None = None,
+) -> Mixture: ...
+def make_middle_points(
+    *,
+    bands: SupportsIndex | None = None,
+    rank: SupportsIndex | None = None,
+    noise: float | None = None,
+    seed: SupportsIndex | None = None,
+) -> Mixture: ...
+def make_sparse_separable(
+    *,
+    bands: SupportsIndex | None = None,
+    samples: SupportsIndex | None = None,
+    rank: SupportsIndex | None = None,
+    k: SupportsIndex | None = None,
+    noise: float | None = None,
+    seed: SupportsIndex | None = None,
+) -> Mixture: ...
 def read(
     path: str | PathLike[str],
     variable: str | None = None,

@@ -82,7 +82,11 @@ impl Sketch {
                 subspace.absorb(&picks.basis().col(k)[..rows], 0.0);
             }
         }
-        Self { subspace, record, slack: 16.0 * (rows + 64) as f64 * f64::EPSILON }
+        Self::new(subspace, record)
+    }
+
+    pub fn new(subspace: Projector, record: usize) -> Self {
+        Self { slack: 16.0 * (subspace.rows() + 64) as f64 * f64::EPSILON, subspace, record }
     }
 
     /// Fills the `records` of some `columns`, in a block that starts at column `first`.

@@ -58,3 +58,13 @@ fn bad_input_is_named() {
     assert!(message(mat![[1.0], [f64::NAN]]).contains("reference has NaN at row 1"));
     assert!(message(Mat::zeros(2, 0)).contains("empty"));
 }
+
+#[test]
+fn the_nearest_entries_of_a_library_come_in_order_without_its_zero_ones() {
+    let (found, library) =
+        (faer::mat![[2.0, 0.0], [0.0, 5.0]], faer::mat![[1.0, 0.0, 3.0], [1.0, 0.0, 0.0]]);
+    let nearest = nmf_separable::nearest(found, library, 5).unwrap();
+    let listed =
+        |k: usize| Vec::from_iter(nearest[k].iter().map(|it| (it.reference, it.angle.round())));
+    assert_eq!([listed(0), listed(1)], [[(2, 0.0), (0, 45.0)], [(0, 45.0), (2, 90.0)]]);
+}

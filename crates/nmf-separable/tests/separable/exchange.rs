@@ -50,7 +50,13 @@ fn uneven_empty_reordered_and_replaced_blocks_give_the_single_block_result() {
     };
     // The same blocks serve every method in turn.
     let mut blocks: Vec<_> = (0..8).map(block).collect();
-    for method in METHODS {
+    for method in [Method::Vca, svca(6)] {
+        let (expected, start) =
+            (run(&data, 5, method), Extraction::new(data.shape(), 5, &Settings { method }));
+        let found = step(start.unwrap(), &mut blocks, |_, _| Budget::default());
+        assert!(found.groups == expected.groups && (found.w - expected.w).norm_max() < 1e-11);
+    }
+    for method in [Method::Snpa, Method::Auto].into_iter().chain(METHODS) {
         let expected = run(&data, 5, method);
         let start = Extraction::new(data.shape(), 5, &Settings { method }).unwrap();
         assert_eq!(step(start.clone(), &mut blocks, |_, _| Budget::default()), expected);
@@ -67,7 +73,7 @@ fn uneven_empty_reordered_and_replaced_blocks_give_the_single_block_result() {
 fn the_number_of_threads_changes_no_bit() {
     let data = planted(60, 40_000, 6, 0.3, 12);
     let pool = ThreadPoolBuilder::new().num_threads(5).build().unwrap();
-    for method in METHODS {
+    for method in METHODS.into_iter().chain(OTHERS) {
         let on = |threads| {
             let budget = Budget {
                 threads: NonZeroUsize::new(threads),
@@ -110,6 +116,20 @@ fn a_stopped_run_keeps_its_vertices_and_completes_them() {
             for k in kept..5 {
                 assert_eq!(found.w.col(k), data.col(found.groups[k][0]));
             }
+        }
+    }
+}
+
+#[test]
+fn every_method_stopped_at_any_step_has_independent_vertices() {
+    let data = repeated();
+    for method in OTHERS {
+        for last in 0..30 {
+            let start = Extraction::new(data.shape(), 5, &Settings { method }).unwrap();
+            let budget = |step, _: &mut [_]| if step < last { Budget::default() } else { EXPIRED };
+            let found = step(start, &mut [Block::new(&data, 0, 5)], budget);
+            assert!(found.w.singular_values().unwrap()[4] > 0.01, "{method:?} at {last}");
+            assert!(last > 4 || found.status == Status::TimeLimit);
         }
     }
 }

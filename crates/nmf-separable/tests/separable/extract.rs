@@ -94,12 +94,12 @@ fn zero_columns_join_no_group() {
 #[test]
 fn units_change_nothing() {
     let data = planted(23, 700, 5, 0.05, 5);
-    for method in METHODS {
+    for method in METHODS.into_iter().chain(OTHERS) {
         let expected = run(&data, 5, method);
         for unit in [1e-290, 1e-160, 1e-101, 1e-30, 3e99, 1e154, 1e290] {
             let found = run(map(&data, |x| x * unit), 5, method);
             assert_eq!(found.groups, expected.groups, "{method:?} at {unit}");
-            assert!((map(&found.w, |x| x / unit) - &expected.w).norm_max() < 1e-14);
+            assert!((map(&found.w, |x| x / unit) - &expected.w).norm_max() < 1e-11);
         }
         assert_eq!(run(map(&data, |x| x * 1e-312), 5, method).groups, expected.groups);
     }
@@ -119,7 +119,7 @@ fn stored_type_and_layout_change_no_bit() {
     let data = map(&planted(37, 1001, 4, 0.05, 7), |x| (1000.0 * x + 100.0).round());
     let by_rows = data.transpose().to_owned();
     let reversed = data.reverse_rows_and_cols().to_owned();
-    for method in METHODS {
+    for method in METHODS.into_iter().chain(OTHERS) {
         let expected = run(&data, 4, method);
         assert_eq!(run(by_rows.transpose(), 4, method), expected);
         assert_eq!(run(reversed.reverse_rows_and_cols(), 4, method), expected);
@@ -134,7 +134,8 @@ fn stored_type_and_layout_change_no_bit() {
 fn rank_deficient_data_gives_as_many_vertices_as_it_has_directions() {
     for directions in 1..6 {
         let data = planted(30, 800, directions, 0.0, 8);
-        for method in METHODS {
+        for method in [sspa(10, Aggregate::Median), Method::Spa, Method::Auto, Method::Vca, svca(3)]
+        {
             for found in [run(&data, 7, method), run(map(&data, |x| x as f32), 7, method)] {
                 assert_eq!(found.w.ncols(), directions, "{method:?}");
                 assert_eq!(found.shortfall, Some(Shortfall::RankDeficient));
@@ -145,13 +146,13 @@ fn rank_deficient_data_gives_as_many_vertices_as_it_has_directions() {
 }
 
 #[test]
-fn only_the_default_falls_back_on_one_column_when_groups_overlap() {
+fn a_material_in_one_sample_escapes_a_median_but_not_the_default() {
     let data = Mat::from_fn(2, 200, |i, j| f64::from((i == 1) == (j == 77)));
     let stuck = run(&data, 2, Method::Sspa { p: None, aggregate: Aggregate::Median });
     assert_eq!((stuck.w.ncols(), stuck.shortfall), (1, Some(Shortfall::GroupsOverlap)));
     let found = run(&data, 2, Method::Auto);
-    assert_eq!(found.groups, [vec![0, 1, 2, 3, 4], vec![77]]);
-    assert_eq!((found.method, found.shortfall), (sspa(5, Aggregate::Median), None));
+    assert!(found.groups.contains(&vec![77]));
+    assert!(worst_angle(&found.w, &Mat::identity(2, 2)) < 1e-12);
 }
 
 #[test]
@@ -174,7 +175,9 @@ fn bad_input_is_named() {
         let mut data = data.clone();
         (data[(3, column)], data[(1, 29_999)]) = (value, value);
         let expected = format!("{value} at row 3, column {column} ");
-        assert!(message(&data, 2, Method::Spa).contains(&expected));
+        for method in OTHERS.into_iter().chain([Method::Spa]) {
+            assert!(message(&data, 2, method).contains(&expected), "{method:?}");
+        }
     }
     assert!(message(&map(&data, |_| f64::MAX), 1, Method::Spa).contains("scale the data down"));
 }

@@ -44,3 +44,30 @@ fn impossible_settings_are_refused() {
         assert!(Scene::generate(&settings).is_err(), "{settings:?}");
     }
 }
+
+#[test]
+fn the_generators_of_the_papers_have_their_stated_structure() {
+    use nmf_separable::synthetic::{MiddlePoints, Smoothed, SparseSeparable};
+
+    let smoothed = Smoothed { noise: 0.2, ..Smoothed::default() }
+        .generate(uniform(9, 10, 0).as_ref())
+        .unwrap();
+    let signal = &smoothed.w * &smoothed.h;
+    assert!(((&smoothed.data - &signal).norm_l2() / signal.norm_l2() - 0.2).abs() < 1e-12);
+    // The mean squared norm of Dirichlet(α) weights is (α + 1) / (r α + 1).
+    assert!((smoothed.h.squared_norm_l2() / 1000.0 - 1.05 / 1.5).abs() < 0.03);
+
+    let middle = MiddlePoints { bands: 4, rank: 3, noise: 0.5, seed: 0 }.generate().unwrap();
+    let moved = &middle.w * faer::col![7.0, 7.0, -2.0] / 12.0;
+    assert!(
+        (middle.data.col(3) - moved).norm_max() < 1e-15 && middle.data.subcols(0, 3) == middle.w
+    );
+
+    let sparse = SparseSeparable::default().generate().unwrap();
+    assert_eq!(
+        nnls_core::assess::nonzeros(sparse.h.as_ref()),
+        [[1; 5].as_slice(), &[2; 20]].concat()
+    );
+    assert!(sparse.data.col_iter().all(|column| (column.sum() - 1.0).abs() < 1e-14));
+    assert!(SparseSeparable { k: 6, ..SparseSeparable::default() }.generate().is_err());
+}

@@ -20,6 +20,8 @@ const PACKED_FROM: (usize, usize) = (40, 16);
 const AHEAD: isize = 7;
 /// Row-major data is read as this many streams at a time, few enough for the hardware to follow.
 const STREAMS: usize = 8;
+/// Looking up one entry of an atom takes as long as this many in a stream.
+const GATHER_COST: usize = 8;
 
 /// `AᵀB` and the squared column norms of a tile `B`, in storage that is reused from tile to tile.
 #[derive(Debug, Default)]
@@ -39,6 +41,11 @@ impl Correlations {
         let (rows, columns) = tile.shape();
         assert_eq!(rows, atoms.nrows());
         self.table.reshape(columns, atoms.ncols() + 1);
+        if let Stored::Sparse(data) = tile.0
+            && data.compute_nnz() * GATHER_COST < rows * columns
+        {
+            return self.gather(atoms, data);
+        }
         let mut direct = atoms.ncols();
         let mut tile = tile;
         if direct >= PACKED_FROM.0 && columns >= PACKED_FROM.1 {
@@ -63,8 +70,18 @@ impl Correlations {
         }
     }
 
-    /// As [`compute`](Self::compute), in time proportional to the stored entries of a sparse tile.
-    /// Each column of `rows` is a row of the atoms.
+    fn gather(&mut self, atoms: &Panel, data: SparseRef<'_>) {
+        for atom in 0..=atoms.ncols() {
+            let values = (atom < atoms.ncols()).then(|| atoms.col(atom));
+            let term = |(row, x): (usize, f64)| x * values.map_or(x, |values| values[row]);
+            for (column, out) in self.table.col_mut(atom)[..data.ncols()].iter_mut().enumerate() {
+                *out = sparse::entries(data, column).map(term).sum();
+            }
+        }
+    }
+
+    /// As [`compute`](Self::compute), and faster on a sparse tile: each column of `rows` is a row of
+    /// the atoms.
     pub(crate) fn compute_sparse(&mut self, rows: &Panel, data: SparseRef<'_>) {
         self.table.reshape(data.ncols(), rows.nrows() + 1);
         self.scratch.resize(rows.stride(), 0.0);

@@ -7,15 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from .._conefit import nnls, sparse_nnls
+from .base import FLOATS, Mixer
 
-_FLOATS = [np.float64, np.float32]
 
-
-class NNLSCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class NNLSCoder(Mixer):
     """Encode each sample as a nonnegative combination of known atoms.
 
     Parameters
@@ -100,7 +98,7 @@ class NNLSCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         samples = self._samples(X, reset=True)
         atoms = samples if self.dictionary is None else self.dictionary
         atoms = check_array(
-            atoms, accept_sparse="csr", dtype=_FLOATS, copy=True, input_name="dictionary"
+            atoms, accept_sparse="csr", dtype=FLOATS, copy=True, input_name="dictionary"
         )
         if atoms.shape[1] != samples.shape[1]:
             raise ValueError(
@@ -129,49 +127,19 @@ class NNLSCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         samples = self._samples(X, reset=False)
         return self._encode(self.components_.astype(samples.dtype, copy=False), samples)
 
-    def inverse_transform(self, X: ArrayLike) -> NDArray[np.floating[Any]]:
-        """Mix the atoms with these coefficients.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_components)
-            Coefficients, as `transform` returns them.
-
-        Returns
-        -------
-        samples : ndarray of shape (n_samples, n_features)
-        """
-        check_is_fitted(self)
-        codes = check_array(X, dtype=_FLOATS, ensure_all_finite="allow-nan")
-        if codes.shape[1] != self._n_features_out:
-            raise ValueError(f"X has {codes.shape[1]} columns, but needs {self._n_features_out}")
-        atoms = self.components_.astype(codes.dtype, copy=False)
-        return np.asarray(codes[:, : atoms.shape[0]] @ atoms)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = not self._is_sparse() or self.dictionary is not None
         tags.input_tags.allow_nan = self.missing == "omit" and self.dictionary is not None
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
     def _is_sparse(self) -> bool:
         return self.k is not None or self.groups is not None
 
-    def _samples(self, X: ArrayLike, reset: bool) -> Any:
-        finite = "allow-nan" if self.missing == "omit" else True
-        return validate_data(
-            self, X, reset=reset, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=finite
-        )
-
     def _encode(self, atoms: Any, samples: Any) -> NDArray[np.floating[Any]]:
-        def given(*names: str) -> dict[str, Any]:
-            values = {name: getattr(self, name) for name in names}
-            return {name: it for name, it in values.items() if it is not None and it is not False}
-
-        shared = given("method", "sum", "shade", "missing", "threads", "time_limit")
-        plain = given("lower", "upper", "l1", "l2", "maxiter")
-        sparse = given("k", "groups", "always", "node_limit")
+        shared = self._given("method", "sum", "shade", "missing", "threads", "time_limit")
+        plain = self._given("lower", "upper", "l1", "l2", "maxiter")
+        sparse = self._given("k", "groups", "always", "node_limit")
         if plain and sparse:
             raise ValueError(f"{' and '.join(sparse)} cannot be combined with {' or '.join(plain)}")
         if self._is_sparse():

@@ -1,4 +1,4 @@
-"""A generated scene."""
+"""Generated data."""
 
 from __future__ import annotations
 
@@ -35,3 +35,22 @@ class Scene:
     def X(self) -> NDArray[np.float64]:
         """A view of the image with one pixel per column, in the order of `H`."""
         return self.cube.reshape(-1, self.cube.shape[2]).T
+
+
+@dataclass(eq=False, slots=True)
+class Mixture:
+    """Generated samples with their truth: `X` is the product of `W` and `H`, plus noise.
+
+    Attributes
+    ----------
+    X : ndarray, shape (m, n)
+        One sample per column. The first ones are the components, plus noise.
+    W : ndarray, shape (m, r)
+        One component per column.
+    H : ndarray, shape (r, n)
+        The abundances. Each column sums to 1.
+    """
+
+    X: NDArray[np.float64]
+    W: NDArray[np.float64]
+    H: NDArray[np.float64]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     import numpy as np
@@ -12,25 +12,94 @@ if TYPE_CHECKING:
     from .nnls import Fit
 
 
+class Entry(NamedTuple):
+    """An entry of a library: its column, its name if it has one, and its angle in degrees."""
+
+    atom: int
+    name: str | None
+    angle: float
+
+
+@dataclass(eq=False, slots=True)
+class Choice:
+    """What the default method did.
+
+    Attributes
+    ----------
+    start : str
+        The method whose run gave the best components after refinement.
+    p : int or None
+        Its samples per component.
+    candidates : int
+        The number of runs that were compared.
+    sampled : int
+        The number of samples that it looked at.
+    outliers : ndarray of int
+        Those of them that it left out of the search.
+    extended : bool
+        Whether the components lie beyond their groups, because no sample is pure.
+    """
+
+    start: str
+    p: int | None
+    candidates: int
+    sampled: int
+    outliers: NDArray[np.intp]
+    extended: bool
+
+
+@dataclass(eq=False, slots=True)
+class RankEstimate:
+    """An estimated rank, with what is needed to overrule it.
+
+    Attributes
+    ----------
+    rank : int
+        The number of components.
+    directions : int
+        The number of directions above the noise. It exceeds `rank` where materials vary.
+    noise : float
+        The norm of the noise, as a fraction of the data's.
+    errors : dict of int to float
+        From `unmix`, its relative error at each rank near the estimate; otherwise empty.
+    least_errors : dict of int to float
+        For the ranks from 1 to a few past the estimate, the least relative error that any
+        factorization of the samples that were looked at could have.
+    """
+
+    rank: int
+    directions: int
+    noise: float
+    errors: dict[int, float]
+    least_errors: dict[int, float]
+
+
 @dataclass(eq=False, slots=True)
 class Extraction:
-    """Pure components, in the order of their finding.
+    """Pure components, after any fixed ones.
 
     Attributes
     ----------
     W : ndarray, shape (m, rank)
         One component per column, in the units of the data.
     indices : ndarray of int, shape (rank,)
-        The most extreme sample behind each component. A cube's pixels count row by row.
+        The first sample of each group, or -1 for a fixed component. Pixels count row by row.
     groups : list of ndarray of int
-        All the samples behind each component, the most extreme first.
+        All the samples behind each component, the most extreme or nearest first.
     status : str
         "heuristic", unless the run was stopped.
     method : str
         The method that ran.
     shortfall : str or None
         Why there are fewer components than were asked for: "rank_deficient" if the data has no
-        more, and "groups_overlap" if p is too large.
+        more, "groups_overlap" if p is too large, and "explained" if those found explain every
+        sample.
+    choice : Choice or None
+        What the default method did.
+    estimate : RankEstimate or None
+        Where the rank came from, if it was estimated.
+    nearest : list of list of Entry, or None
+        With a library, its three nearest entries to each component.
     """
 
     W: NDArray[np.floating[Any]]
@@ -39,6 +108,9 @@ class Extraction:
     status: str
     method: str
     shortfall: str | None
+    choice: Choice | None = field(default=None, repr=False)
+    estimate: RankEstimate | None = field(default=None, repr=False)
+    nearest: list[list[Entry]] | None = field(default=None, repr=False)
 
 
 @dataclass(eq=False, slots=True)
@@ -47,7 +119,7 @@ class Unmixing:
 
     Attributes
     ----------
-    W, indices, groups, method
+    W, indices, groups, method, choice, estimate, nearest
         As in `Extraction`.
     status : str
         "heuristic", unless either stage was stopped.
@@ -61,6 +133,9 @@ class Unmixing:
     status: str
     method: str
     abundances: Fit
+    choice: Choice | None = field(default=None, repr=False)
+    estimate: RankEstimate | None = field(default=None, repr=False)
+    nearest: list[list[Entry]] | None = field(default=None, repr=False)
 
     @property
     def H(self) -> NDArray[np.floating[Any]]:

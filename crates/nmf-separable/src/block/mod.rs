@@ -7,14 +7,18 @@
 //! candidate from a copy of it alone, so that a score depends neither on the column's neighbours
 //! nor on how it is stored.
 
+mod outside;
+
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use faer::MatRef;
-use nnls_core::kernel::{LANES, padded};
+use nnls_core::kernel::{LANES, Panel, padded};
 use nnls_core::pass::{self, Tiling};
-use nnls_core::{Columns, Input, Status, Watch, unit_scale};
+use nnls_core::{Columns, Input, Status, Watch, svd, unit_scale};
 
+use self::outside::Enclosure;
+pub(crate) use self::outside::to_unit_sum;
 use crate::Error;
 use crate::exchange::{Column, Keep, Reply, Request, Shortlist};
 use crate::projector::Projector;
@@ -71,9 +75,9 @@ impl<C: Columns, S: AsMut<[f64]>> Block<C, S> {
         let records = self.storage.as_mut();
         let mut job = Job { data: &self.data, first, record, records, watch };
         match self.state.answer(&mut job, request) {
-            Ok(columns) => Ok(Reply { columns, stopped: None }),
+            Ok(reply) => Ok(reply),
             Err(Halt::Stopped(status)) => {
-                Ok(Reply { columns: job.sample(), stopped: Some(status) })
+                Ok(Reply { columns: job.sample(), scatter: None, stopped: Some(status) })
             }
             Err(Halt::Failed(error)) => Err(error),
         }
@@ -97,42 +101,84 @@ struct State {
     sketch: Option<Sketch>,
     /// The subspace that every ceiling holds for, if there is one.
     latest: Option<Projector>,
+    /// Or the hull that they hold for.
+    enclosure: Option<Enclosure>,
 }
 
 impl State {
     fn new(first: usize, rank: usize) -> Self {
-        Self { first, record: record_len(rank), sketch: None, latest: None }
+        Self { first, record: record_len(rank), sketch: None, latest: None, enclosure: None }
     }
 
-    fn answer(&mut self, job: &mut Job<'_>, request: &Request) -> Result<Vec<Column>, Halt> {
+    fn answer(&mut self, job: &mut Job<'_>, request: &Request) -> Result<Reply, Halt> {
         if job.data.shape().1 == 0 {
-            return Ok(Vec::new());
+            return Ok(Reply::default());
         }
-        match request {
+        let mut columns = match request {
             Request::Farthest { basis, at_least, keep } => {
                 let sketch = job.sketched(&mut self.sketch, basis.nrows())?;
                 let projector = Projector::off(basis.as_ref());
                 let has_ceilings = self.latest.take().is_some_and(|latest| {
                     projector.basis().values().starts_with(latest.basis().values())
                 });
+                self.enclosure = None;
                 let bound = sketch.distance(&projector, has_ceilings);
-                let mut columns = job.rank(sketch, &bound, &projector, *keep, *at_least)?;
-                columns.iter_mut().for_each(|column| column.values = job.values(column.index));
+                let columns = job.rank(sketch, &bound, &projector, *keep, *at_least)?;
                 self.latest = Some(projector);
-                Ok(columns)
+                columns
+            }
+            Request::Outside { vertices, hull, at_least, keep } => {
+                job.sketched(&mut self.sketch, vertices.nrows())?;
+                self.latest = None;
+                let now = (*hull, vertices.clone());
+                let columns = job.outside(&now, self.enclosure.take(), *keep, *at_least)?;
+                self.enclosure = Some(now);
+                columns
             }
             Request::Along { direction, count } => {
                 let sketch = job.sketched(&mut self.sketch, direction.len())?;
                 let bound = sketch.product(direction, self.latest.as_ref());
                 let line =
                     Projector::off(MatRef::from_column_major_slice(direction, direction.len(), 1));
-                job.rank(sketch, &bound, &line, Keep::Top(*count), f64::NEG_INFINITY)
+                job.rank(sketch, &bound, &line, Keep::Top(*count), f64::NEG_INFINITY)?
             }
-            Request::Fetch { indices } => {
-                let held = self.first..self.first + job.data.shape().1;
-                let fetch = |&index: &usize| poll(job.watch).map(|()| job.column(index));
-                indices.iter().filter(|index| held.contains(index)).map(fetch).collect()
+            Request::Scatter(probe) => {
+                let sum = svd::scatter(job.data, probe, job.watch).map_err(Halt::Stopped)?;
+                return Ok(Reply { scatter: Some(sum), ..Reply::default() });
             }
+            Request::Focus { basis } => {
+                if basis.ncols() * LANES <= self.record - sketch::COORDINATES
+                    && basis.nrows() == job.data.shape().0
+                {
+                    (self.sketch, self.latest, self.enclosure) = (None, None, None);
+                    self.sketch = Some(
+                        job.describe(Sketch::new(Projector::off(basis.as_ref()), self.record))?,
+                    );
+                }
+                Vec::new()
+            }
+            Request::Fetch { indices } => job.fetch(indices)?,
+        };
+        if let Request::Farthest { .. } | Request::Outside { .. } = request {
+            columns.iter_mut().for_each(|column| column.values = job.values(column.index));
+        }
+        Ok(Reply { columns, ..Reply::default() })
+    }
+}
+
+/// The highest floor of any task. It holds for all, so sharing it spares reads and changes no answer.
+struct SharedFloor(AtomicU64);
+
+impl SharedFloor {
+    fn new(floor: f64) -> Self {
+        Self(AtomicU64::new(floor.to_bits()))
+    }
+
+    /// Raises the lower of this floor and the list's to the other.
+    fn exchange(&self, list: &mut Shortlist) {
+        let raise = |bits| (list.floor > f64::from_bits(bits)).then_some(list.floor.to_bits());
+        if let Err(higher) = self.0.fetch_update(Relaxed, Relaxed, raise) {
+            list.floor = f64::from_bits(higher);
         }
     }
 }
@@ -153,7 +199,7 @@ impl Job<'_> {
         slot: &'s mut Option<Sketch>,
         rows: usize,
     ) -> Result<&'s Sketch, Halt> {
-        let (data, first, watch, found) = (self.data, self.first, self.watch, self.data.shape());
+        let found = self.data.shape();
         if found.0 != rows {
             let error =
                 nnls_core::Error::Shape { input: Input::Data, found, expected: (rows, found.1) };
@@ -162,8 +208,14 @@ impl Job<'_> {
         if let Some(sketch) = slot {
             return Ok(sketch);
         }
-        let sketch = Sketch::fit(rows, &self.sample(), self.record);
-        watch.begin("reading", found.1);
+        Ok(slot.insert(self.describe(Sketch::fit(rows, &self.sample(), self.record))?))
+    }
+
+    /// Reads the block into the records of `sketch`.
+    fn describe(&mut self, sketch: Sketch) -> Result<Sketch, Halt> {
+        let (data, first, watch, (rows, columns)) =
+            (self.data, self.first, self.watch, self.data.shape());
+        watch.begin("reading", columns);
         let work = rows * self.record / LANES;
         self.sweep(
             work,
@@ -173,7 +225,7 @@ impl Job<'_> {
                 sketch.describe((data, first), columns, records, workspace).map_err(Halt::Failed)
             },
         )?;
-        Ok(slot.insert(sketch))
+        Ok(sketch)
     }
 
     /// The best columns by their distance from `subspace`, or their product with its one direction.
@@ -210,12 +262,11 @@ impl Job<'_> {
         })?;
         let floor = Shortlist::join(keep, floor, lower).floor;
 
-        // Any task's floor holds for all, so sharing it spares reads and changes no answer.
-        let shared = AtomicU64::new(floor.to_bits());
+        let shared = SharedFloor::new(floor);
         let start = || Shortlist::new(keep, floor);
         let lists =
             self.sweep(subspace.rows(), start, |reader: &mut Reader, list, columns, records| {
-                list.floor = list.floor.max(f64::from_bits(shared.load(Relaxed)));
+                shared.exchange(list);
                 for (start, record) in columns.step_by(LANES).zip(records.chunks_exact_mut(record))
                 {
                     for lane in 0..LANES {
@@ -235,9 +286,7 @@ impl Job<'_> {
                         }
                     }
                 }
-                let raise =
-                    |bits| (list.floor > f64::from_bits(bits)).then_some(list.floor.to_bits());
-                _ = shared.fetch_update(Relaxed, Relaxed, raise);
+                shared.exchange(list);
                 Ok(())
             })?;
         Ok(Shortlist::join(keep, floor, lists).into_sorted())
@@ -270,6 +319,43 @@ impl Job<'_> {
             }
             Ok(result)
         })
+    }
+
+    /// Copies those of the columns at the ascending `indices` that the block holds.
+    fn fetch(&self, indices: &[usize]) -> Result<Vec<Column>, Halt> {
+        let (data, first, watch, (rows, columns)) =
+            (self.data, self.first, self.watch, self.data.shape());
+        let held = &indices[indices.partition_point(|&index| index < first)..];
+        let held = &held[..held.partition_point(|&index| index < first + columns)];
+        let tiling = Tiling::new((rows, held.len()), 8 * rows);
+        let workspace = <(Vec<f64>, Panel)>::default;
+        let groups = pass::run(watch, tiling.groups(), workspace, |(scratch, copy), group| {
+            let mut fetched = Vec::with_capacity(group.len());
+            for run in tiling.tiles(group).map(|tile| &held[tile]) {
+                poll(watch)?;
+                // Columns that lie close together are read as one tile, whatever its layout.
+                let is_close = run[run.len() - 1] - run[0] < 2 * run.len();
+                for part in run.chunks(if is_close { run.len() } else { 1 }) {
+                    let mut tile =
+                        data.tile(part[0] - first..part[part.len() - 1] + 1 - first, scratch);
+                    if part.len() > 1 && tile.stored(0).is_none() {
+                        copy.assign(tile);
+                        tile = copy.as_tile();
+                    }
+                    for &index in part {
+                        let column = Column::of_tile(tile, index - part[0], index);
+                        if !column.norm.is_finite() {
+                            tile.check_finite(Input::Data, part[0])
+                                .map_err(|error| Halt::Failed(error.into()))?;
+                            return Err(Halt::Failed(Error::TooLarge { col: index }));
+                        }
+                        fetched.push(column);
+                    }
+                }
+            }
+            Ok(fetched)
+        })?;
+        Ok(groups.into_iter().flatten().collect())
     }
 
     /// A few evenly spaced columns, without those that the sketch will refuse as not finite.

@@ -1,0 +1,51 @@
+"""What the studies share: the public data, tables, and their section of docs/performance.md."""
+
+import itertools
+import os
+import re
+import sys
+import warnings
+from pathlib import Path
+
+from peers import THREADS, np
+
+import conefit
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / os.environ.get("CONEFIT_DATA", "../shared/data")
+PAGE = ROOT / "docs/performance.md"
+
+
+def read(name):
+    values = conefit.read(DATA / name).values
+    return values.astype(float) if hasattr(values, "tocsc") else np.asarray(values, float, "F")
+
+
+def duration(seconds):
+    return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def row(*cells):
+    return "| " + " | ".join(map(str, cells)) + " |"
+
+
+def header(first, *others):
+    return [row(first, *others), "|---" + "|--:" * len(others) + "|"]
+
+
+def publish(command, heading, tables):
+    """Prints the lines of each table. With ``--write``, they replace the section of that heading."""
+    if not DATA.is_dir():
+        sys.exit(f"there is no public data in {DATA}; set CONEFIT_DATA")
+    warnings.simplefilter("ignore", conefit.ConvergenceWarning)
+    lines = [f"`cargo xtask bench {command}` prints these, from Python on {THREADS} threads."]
+    for table in tables:
+        for line in itertools.chain([""], table()):
+            print(line, flush=True)
+            lines.append(line)
+    if "--write" in sys.argv:
+        old, new = rf"(?ms)^## {heading}\n.*?^(?=## )", "\n".join(lines)
+        page, count = re.subn(old, lambda _: f"## {heading}\n\n{new}\n\n", PAGE.read_text("utf-8"))
+        if count != 1:
+            sys.exit(f"{PAGE} needs one heading '## {heading}', with another after it")
+        PAGE.write_text(page, "utf-8")
