@@ -27,7 +27,14 @@ PURITIES = {
     "none over 80%": (0.3, 0.8),
 }
 BRASSENS = [(3, 25, 5, 2), (4, 30, 6, 3), (5, 35, 7, 4), (6, 40, 8, 5)]
-SMOOTHED = [("spa", None), ("vca", None), ("alls", 50), ("sspa", 50), ("svca", 50), ("auto", None)]
+SMOOTHED = {
+    "SPA": {"method": "spa"},
+    "VCA": {"method": "vca"},
+    "ALLS, mean of 20": {"method": "alls", "p": 20},
+    "SSPA, mean of 50": {"method": "sspa", "p": 50, "aggregate": "mean"},
+    "SVCA, median of 20": {"method": "svca", "p": 20},
+    "default": {"method": "auto"},
+}
 
 
 def angle(X, truth, **keywords):
@@ -63,14 +70,21 @@ def with_outliers(X, seed, factor):
     return X
 
 
+def unevenly_lit(X, seed):
+    side = round(X.shape[1] ** 0.5)
+    light = np.rot90(np.tile(np.linspace(0.5, 1.5, side), (side, 1)), seed).ravel()
+    return X * (light if seed < 8 else np.random.default_rng(seed).permutation(light))
+
+
 def real():
     yield "The default method's mean angle to the reference of Zhu (2017): the least and the greatest"
     yield "over ten seeds. Outliers are random spectra in 0.1% of the pixels, up to a multiple of the"
-    yield "scene's maximum. Uneven light scales the pixels from 0.5 to 1.5 across the scene."
+    yield "scene's maximum. Uneven light scales the pixels from 0.5 to 1.5: towards each of the four"
+    yield "edges, or at random."
     yield ""
     changes = {"As it is": lambda X, _: X}
     changes |= {f"Outliers, {f}x": partial(with_outliers, factor=f) for f in (1, 3, 10)}
-    changes["Uneven light"] = lambda X, _: X * np.linspace(0.5, 1.5, X.shape[1])
+    changes["Uneven light"] = unevenly_lit
     yield from header("Scene", *changes, "`--rank auto`")
     for name, files in SCENES.items():
         X, truth = map(read, files)
@@ -143,14 +157,13 @@ def smoothed():
         library[:, np.random.default_rng(s).choice(498, 10, replace=False)] for s in range(10)
     ]
     figure, axes = plt.subplots(figsize=(7, 4.2), layout="constrained")
-    for method, p in SMOOTHED:
-        runs, medians = range(10 if method in ("vca", "alls", "svca") else 1), []
-        keywords = {"method": method, "p": p, "aggregate": "mean" if p else None}
+    for label, keywords in SMOOTHED.items():
+        runs, medians = range(10 if keywords["method"] in ("vca", "alls", "svca") else 1), []
         for noise in levels:
             scenes = [conefit.make_smoothed(W, noise=noise, seed=s) for s, W in enumerate(truths)]
             found = [(extract(it.X, 10, seed=s, **keywords).W, it.W) for it in scenes for s in runs]
             medians.append(np.median([conefit.compare(*pair).mrsa.mean for pair in found]))
-        axes.loglog(levels, medians, label=method + (f", mean of {p}" if p else ""))
+        axes.loglog(levels, medians, label=label)
     axes.set(xlabel="noise, as a fraction of the signal", ylabel="median MRSA (lower is better)")
     axes.legend()
     figure.savefig(ROOT / "docs/smoothed.svg", metadata={"Date": None, "Creator": None})

@@ -82,6 +82,14 @@ fn the_default_finds_the_materials_with_any_seed_and_among_outliers() {
         };
         let clean = Vec::from_iter((0..10).map(|seed| angle(data, seed)));
         assert!(clean.iter().all(|&angle| angle <= 2.5), "{clean:?}");
+        let count = data.ncols();
+        let lights: [&dyn Fn(usize) -> usize; 3] = [&|j| j, &|j| count - j, &|j| j * 7919 % count];
+        for light in lights {
+            let lit = Mat::from_fn(data.nrows(), count, |i, j| {
+                data[(i, j)] * (0.5 + light(j) as f64 / count as f64)
+            });
+            assert!(angle(&lit, 0) <= 3.0);
+        }
         for (seed, factor) in (0..).zip([1.0, 3.0, 10.0]) {
             let (mut rng, mut spoilt, top) =
                 (Xoshiro256PlusPlus::seed_from_u64(seed), data.clone(), factor * data.norm_max());

@@ -13,6 +13,9 @@ use crate::args::{Rank, source};
 use crate::results::Notes;
 use crate::{Failure, console};
 
+/// An estimate that takes more than this share of the data for noise gets a warning.
+const MOST_NOISE: f64 = 0.15;
+
 #[derive(Args, Default)]
 #[command(next_help_heading = "Finding the components")]
 pub(crate) struct Extraction {
@@ -99,6 +102,14 @@ pub(crate) fn note_estimate(notes: &mut Notes, estimate: &RankEstimate) {
     notes.lines.extend(errors.iter().map(|&(rank, error)| {
         ("", format!("rank {rank}: relative error {}", console::percent(error)))
     }));
+    let least =
+        (1..).zip(least_errors).map(|(rank, error)| format!("{rank}: {:.2}%", 100.0 * error));
+    notes.lines.push(("least possible", Vec::from_iter(least).join(", ")));
+    if *noise > MOST_NOISE {
+        console::tell(
+            "warning: much of the data counts as noise, so the rank may be too low; it can be estimated only if it is below half the bands",
+        );
+    }
     let curve = |(rank, error): (usize, f64)| json!({"rank": rank, "relative_error": error});
     let estimate = json!({
         "rank": rank,

@@ -64,10 +64,10 @@ enum Kind {
         #[arg(long, default_value_t = Smoothed::default().samples)]
         count: usize,
         /// The Dirichlet parameter: the smaller, the purer
-        #[arg(long, default_value_t = Smoothed::default().concentration)]
+        #[arg(long, default_value_t = Smoothed::default().concentration, allow_negative_numbers = true)]
         concentration: f64,
         /// The norm of the noise over that of the signal
-        #[arg(long, default_value_t = Smoothed::default().noise)]
+        #[arg(long, default_value_t = Smoothed::default().noise, allow_negative_numbers = true)]
         noise: f64,
         #[command(flatten)]
         tables: Tables,
@@ -81,7 +81,7 @@ enum Kind {
         #[arg(long, default_value_t = MiddlePoints::default().rank)]
         rank: usize,
         /// How far each midpoint moves outwards, as a share of its offset from the centre
-        #[arg(long, default_value_t = MiddlePoints::default().noise)]
+        #[arg(long, default_value_t = MiddlePoints::default().noise, allow_negative_numbers = true)]
         noise: f64,
     },
     /// One exterior component per band, others inside them, and samples that mix k of them
@@ -99,7 +99,7 @@ enum Kind {
         #[arg(long, default_value_t = SparseSeparable::default().k)]
         k: usize,
         /// The norm of the noise over that of the signal
-        #[arg(long, default_value_t = SparseSeparable::default().noise)]
+        #[arg(long, default_value_t = SparseSeparable::default().noise, allow_negative_numbers = true)]
         noise: f64,
     },
 }

@@ -3,7 +3,7 @@
 use conefit::io::{AlignOptions, Source, Values, View};
 use conefit::nnls::Samples;
 use conefit::separable::{self, Abundances, Method, Search, Settings};
-use conefit::{Columns, Real, nnls, sparse};
+use conefit::{Budget, Columns, Real, nnls, sparse};
 use serde_json::json;
 
 use crate::args::{self, Rank};
@@ -91,11 +91,35 @@ impl Task<'_> {
         let (features, count) = samples.data.stored().shape();
         let atoms = rank.unwrap_or(1).min(features).min(count);
         let bytes = results::largest_array::<T>(atoms, (features, count));
-        let complete = complete_samples(samples, rank.unwrap_or(1))?;
+        let complete = samples.data.complete_samples();
+        let budget = Budget { threads: job.flags.threads, ..Budget::default() };
+        let filled = (2 * complete.shape().1 < samples.data.shape().1)
+            .then(|| separable::fill_gaps(&samples.data, rank, &budget))
+            .flatten();
+        let (candidates, searched): (&dyn Columns, _) = match &filled {
+            Some(filled) => (filled, &samples.data),
+            None => check_complete(samples, &complete, rank.unwrap_or(1))
+                .map(|()| (&complete as _, &complete))?,
+        };
+        if filled.is_some() {
+            self.notes
+                .lines
+                .push(("searched", "all samples, with their gaps filled in".to_owned()));
+        } else if complete.shape().1 < samples.data.shape().1 {
+            self.notes
+                .lines
+                .push(("searched", format!("the {} complete samples", complete.shape().1)));
+        }
         let mut found = job.solve(samples, bytes, |budget| {
             let (all, settings) = (Samples::new(&samples.data).omit_missing(), Settings { method });
-            let found =
-                separable::unmix_among::<T>(&complete, all, search, &settings, &abundances, budget);
+            let found = separable::unmix_among::<T>(
+                candidates,
+                all,
+                search,
+                &settings,
+                &abundances,
+                budget,
+            );
             found.map_err(|error| match (relocate(error.into(), &samples.data), &self.fixed) {
                 (failure, Some(fixed)) => fixed.atoms.explain(nnls::Input::Dictionary, failure),
                 (failure, None) => failure,
@@ -103,7 +127,7 @@ impl Task<'_> {
         })?;
         found.fit.summary.missing += self.missing;
 
-        self.note_search(&found, &complete);
+        self.note_search(&found, searched);
         let names = self.names(&found)?;
         let mut notes = self.notes;
         if let Some(truth) = &self.truth {
@@ -174,9 +198,8 @@ impl Task<'_> {
     }
 }
 
-/// The samples among which components are looked for.
-fn complete_samples(samples: &Input, rank: usize) -> Result<View, Failure> {
-    let complete = samples.data.complete_samples();
+/// Refuses data with too few complete samples to look for components in.
+fn check_complete(samples: &Input, complete: &View, rank: usize) -> Result<(), Failure> {
     let ((features, count), all) = (complete.shape(), samples.data.shape().1);
     if features == 0 || (count < rank && count < all) {
         return Err(Failure::Refused(format!(
@@ -185,7 +208,7 @@ fn complete_samples(samples: &Input, rank: usize) -> Result<View, Failure> {
             if features == 0 { 0 } else { count }
         )));
     }
-    Ok(complete)
+    Ok(())
 }
 
 /// Extraction numbers only the complete samples, so an infinite entry is looked up among all.

@@ -158,3 +158,10 @@ def test_a_scene_is_its_truth_plus_the_stated_noise():
     signal = scene.W @ scene.H
     assert np.linalg.norm(scene.X - signal) / np.linalg.norm(signal) == pytest.approx(0.1, rel=0.05)
     assert not np.array_equal(scene.W, SCENE.W)
+
+
+def test_scattered_gaps_are_filled_for_the_search():
+    X = np.ma.masked_where(np.random.default_rng(0).random(SCENE.X.shape) < 0.2, SCENE.X)
+    fit = conefit.unmix(X, 3)
+    assert fit.choice.sampled > 1100
+    assert conefit.compare(fit.W, SCENE.W).sad_degrees.mean < 1

@@ -14,6 +14,8 @@ use crate::{Error, SparseModel};
 /// The tolerance for noiseless data, relative to the largest norm. A true interior vertex can lie
 /// within 3e-10 of a sparse mix of other candidates.
 pub(crate) const EXACT: f64 = 1e-12;
+/// The same for data whose values all are `f32` numbers, and so may have been rounded to them.
+pub(crate) const ROUNDED: f64 = 1e-7;
 /// The columns on which noisy vertices are fitted.
 pub(crate) const SAMPLE: usize = 1536;
 
@@ -60,7 +62,7 @@ pub(crate) fn cap(rank: Option<usize>, k: Option<usize>) -> usize {
 
 /// Drops the candidates that are within `tolerance` of a `k`-sparse mix of the others.
 ///
-/// Exact candidates are all tested against the full set. Under a user's tolerance two noisy copies
+/// Exact candidates are all tested against the full set. Under a wider tolerance two noisy copies
 /// of a vertex would remove each other, so the nearest goes first and the others are tested again.
 pub(crate) fn prune(
     candidates: &mut Vec<Vertex>,
@@ -69,6 +71,7 @@ pub(crate) fn prune(
     tolerance: f64,
     watch: &Watch<'_>,
 ) {
+    let is_exact = tolerance <= EXACT;
     while candidates.len() > fixed.max(1) {
         let w = unit_sums(candidates);
         let distance = |(): &mut (), j: usize| {
@@ -79,12 +82,11 @@ pub(crate) fn prune(
             return;
         };
         let nearest = (0..distances.len()).min_by(|&a, &b| distances[a].total_cmp(&distances[b]));
-        let is_dropped = |at: usize| {
-            distances[at] <= tolerance && (model.tolerance.is_none() || Some(at) == nearest)
-        };
+        let is_dropped =
+            |at: usize| distances[at] <= tolerance && (is_exact || Some(at) == nearest);
         let dropped: Vec<usize> = (0..distances.len()).filter(|&at| is_dropped(at)).collect();
         dropped.iter().rev().for_each(|at| drop(candidates.remove(fixed + at)));
-        if model.tolerance.is_none() || dropped.is_empty() || watch.poll().is_some() {
+        if is_exact || dropped.is_empty() || watch.poll().is_some() {
             return;
         }
     }
@@ -115,7 +117,9 @@ pub(crate) fn fit(
             grown = fitter.shake(grown, rng);
         }
         let is_needed = rank.is_some() || model.tolerance.is_some() || state.w.ncols() == 0;
-        if is_needed || grown.error <= WORTHWHILE * state.error {
+        // Among few columns, any new vertex explains a fair share of them by chance.
+        let chance = 2.0 * grown.w.ncols() as f64 / data.len() as f64;
+        if is_needed || grown.error <= WORTHWHILE * (1.0 - chance).max(0.1) * state.error {
             chosen = grown.clone();
         }
         state = grown;
@@ -124,7 +128,7 @@ pub(crate) fn fit(
             Some(tolerance) => fitter.is_covered(&state, tolerance),
             None => state.w.ncols() >= chosen.w.ncols().max(model.k) + 2,
         };
-        if rank.is_none() && (is_enough || watch.poll().is_some()) {
+        if rank.is_none() && is_enough || watch.poll().is_some() {
             break;
         }
     }

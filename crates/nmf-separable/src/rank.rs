@@ -99,7 +99,7 @@ pub(crate) fn run(data: &dyn Columns, seed: u64, watch: &Watch<'_>) -> Result<Ra
 fn estimate(sample: &Sample, watch: &Watch<'_>) -> Result<RankEstimate, Status> {
     let verdicts = screen(sample, SCREENED_RANK.min(sample.rows / 2), watch)?;
     let data = sample.scaled(|at| verdicts[at] == Verdict::Sound);
-    let is_wide = data.rows <= LARGEST_GRAM && data.len() >= 2 * data.rows;
+    let is_wide = is_wide(&data);
     let (energies, ratios, noise) =
         if is_wide { by_regression(&data, watch)? } else { by_median(&data, watch)? };
     let sure = ratios.iter().filter(|&&ratio| ratio > 1.0).count().max(1);
@@ -132,7 +132,42 @@ fn estimate(sample: &Sample, watch: &Watch<'_>) -> Result<RankEstimate, Status> 
 /// norm of the noise.
 type Strengths = (Vec<f64>, Vec<f64>, f64);
 
+/// The deviation of the noise in each row, if the data has no more than `rank` directions above
+/// the noise once the rows are divided by it.
+pub(crate) fn uneven_noise(
+    data: &Weighted<'_>,
+    rank: usize,
+    watch: &Watch<'_>,
+) -> Result<Option<Vec<f64>>, Status> {
+    if !is_wide(data) || data.rows < 4 * rank {
+        return Ok(None);
+    }
+    let Regression { live, noise, ratios, .. } = regress(data, watch)?;
+    let usual = quantile(noise.iter().copied(), 0.5);
+    let mut deviations = vec![1.0; data.rows];
+    live.iter().zip(noise).for_each(|(&row, noise)| deviations[row] = (noise / usual).sqrt());
+    Ok(ratios.get(rank).is_some_and(|&ratio| ratio < 1.0).then_some(deviations))
+}
+
+fn is_wide(data: &Weighted<'_>) -> bool {
+    data.rows <= LARGEST_GRAM && data.len() >= 2 * data.rows
+}
+
+/// The regression of each row that is not zero on the others.
+struct Regression {
+    live: Vec<usize>,
+    gram: Mat<f64>,
+    /// The squared norm of the noise in each.
+    noise: Vec<f64>,
+    ratios: Vec<f64>,
+}
+
 fn by_regression(data: &Weighted<'_>, watch: &Watch<'_>) -> Result<Strengths, Status> {
+    let Regression { gram, noise, ratios, .. } = regress(data, watch)?;
+    Ok((eigenvalues(&gram), ratios, noise.iter().sum()))
+}
+
+fn regress(data: &Weighted<'_>, watch: &Watch<'_>) -> Result<Regression, Status> {
     let gram = svd::scatter(data, &Probe { scale: 1.0, basis: None }, watch)?;
     let live = Vec::from_iter((0..data.rows).filter(|&row| gram[(row, row)] > 0.0));
     let (rows, columns) = (live.len(), data.len() as f64);
@@ -147,7 +182,7 @@ fn by_regression(data: &Weighted<'_>, watch: &Watch<'_>) -> Result<Strengths, St
     let edge = MARGIN * (1.0 + (rows as f64 / columns).sqrt()).powi(2);
     let whitened =
         Mat::from_fn(rows, rows, |i, j| gram[(i, j)] / (noise[i] * noise[j]).sqrt() / edge);
-    Ok((eigenvalues(&gram), eigenvalues(&whitened), noise.iter().sum()))
+    Ok(Regression { live, gram, noise, ratios: eigenvalues(&whitened) })
 }
 
 fn by_median(data: &Weighted<'_>, watch: &Watch<'_>) -> Result<Strengths, Status> {

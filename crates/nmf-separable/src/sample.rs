@@ -174,6 +174,12 @@ impl Column {
         sum
     }
 
+    pub(crate) fn divide_rows(&mut self, divisors: &[f64]) {
+        let row = |at: usize| self.rows.as_ref().map_or(at, |rows| rows[at]);
+        self.values.iter_mut().enumerate().for_each(|(at, value)| *value /= divisors[row(at)]);
+        self.norm = ColRef::from_slice(&self.values).norm_l2();
+    }
+
     pub(crate) fn make_dense(&mut self, rows: usize) {
         let mut values = vec![0.0; rows];
         self.for_each(|row, value| values[row] = value);

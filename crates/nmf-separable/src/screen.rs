@@ -18,17 +18,23 @@ const SOUND: f64 = 0.9;
 const FAR: f64 = 4.0;
 /// Where more than this share of the columns touch the largest value, the data is made that way.
 const MOST_CLIPPED: f64 = 0.25;
+/// Columns that repeat a value count as stuck from this share on; fewer are caught as suspects.
+/// Where together they exceed the second share, the data is made that way.
+const REPEATED: (f64, f64) = (0.002, 0.1);
 /// Suspects are close within this many usual residuals, or this share of their norm (3°).
 const CLOSE: (f64, f64) = (3.0, 0.05);
-/// A rare material has at least this many columns.
-const SMALLEST_CLUSTER: usize = 3;
+/// From this many rows on, two outliers are never close by chance, so a pair is a rare material.
+/// With fewer it takes three.
+const ROWS_FOR_PAIRS: usize = 16;
+/// A suspect whose values span less than this share of their size is stuck, but for its noise.
+const NEARLY_FLAT: f64 = 0.01;
 /// Residuals below this share of the norm are rounding, since they come from squares.
 pub(crate) const ROUNDING: f64 = 1e-6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Verdict {
     Sound,
-    /// Constant, or at the largest value in several rows.
+    /// Constant, repeated, or at the largest value in several rows.
     Clipped,
     /// Lone, and far brighter than the others.
     Bright,
@@ -45,6 +51,7 @@ pub(crate) fn screen(
         return Ok(vec![Verdict::Sound; sample.columns.len()]);
     }
     let mut verdicts = clipped(sample, rank);
+    repeated(sample).into_iter().for_each(|at| verdicts[at] = Verdict::Clipped);
     let places = Vec::from_iter((0..verdicts.len()).filter(|&at| verdicts[at] == Verdict::Sound));
     let norms = || places.iter().map(|&at| sample.columns[at].norm);
     let (median, bright) = (quantile(norms(), 0.5), FAR * quantile(norms(), SOUND));
@@ -60,13 +67,21 @@ pub(crate) fn screen(
     let is_bright = |at: usize| data.members[at].0.norm > bright;
     let is_far = |at: usize| within[at] > FAR * usual_within || off[at] > FAR * usual_off;
     let suspects = Vec::from_iter((0..data.len()).filter(|&at| is_bright(at) || is_far(at)));
-    for &at in &suspects {
+    let peaks = Vec::from_iter(suspects.iter().map(|&at| peak(data.members[at].0)));
+    for (place, &at) in suspects.iter().enumerate() {
         watch.poll().map_or(Ok(()), Err)?;
         let (values, norm) = (data.dense(at), data.norm(at));
         let reach = (CLOSE.0 * usual_off).max(CLOSE.1 * norm).powi(2);
         let gap = |other| norm.powi(2) + data.norm(other).powi(2) - 2.0 * data.dot(other, &values);
-        if suspects.iter().filter(|&&other| gap(other) <= reach).nth(SMALLEST_CLUSTER - 1).is_none()
-        {
+        // Columns that agree exactly at their peak are copies, or have one stuck detector.
+        let (peak, size) = peaks[place];
+        let is_neighbour =
+            |&(&other, its): &(&usize, &(usize, f64))| *its != (peak, size) && gap(other) <= reach;
+        let is_flat = values
+            .iter()
+            .all(|value| (value - values[peak]).abs() < NEARLY_FLAT * values[peak].abs());
+        let others = usize::from(data.rows < ROWS_FOR_PAIRS);
+        if is_flat || suspects.iter().zip(&peaks).filter(is_neighbour).nth(others).is_none() {
             verdicts[places[at]] = if is_bright(at) { Verdict::Bright } else { Verdict::Lone };
         }
     }
@@ -90,6 +105,32 @@ pub(crate) fn distances(
     }
     within.iter_mut().chain(&mut off).for_each(|square| *square = square.max(0.0).sqrt());
     Ok((within, off))
+}
+
+/// The row and the value of a column's largest magnitude.
+fn peak(column: &Column) -> (usize, f64) {
+    let mut peak = (0, 0.0_f64);
+    column.for_each(|row, x| peak = if x.abs() > peak.1.abs() { (row, x) } else { peak });
+    peak
+}
+
+/// The dense columns that share their peak exactly with many others, where they are copies of each
+/// other or that value is far out for its row.
+fn repeated(sample: &Sample) -> Vec<usize> {
+    let (columns, mut stuck) = (&sample.columns, Vec::new());
+    let key = |at: usize| (peak(&columns[at]), columns[at].norm, at);
+    let mut keys =
+        Vec::from_iter((0..columns.len()).filter(|&at| columns[at].rows.is_none()).map(key));
+    keys.sort_by(|a, b| a.partial_cmp(b).expect("the values are finite"));
+    let fewest = ((REPEATED.0 * columns.len() as f64) as usize).max(3);
+    for group in keys.chunk_by(|a, b| a.0 == b.0).filter(|group| group.len() >= fewest) {
+        let (row, value) = group[0].0;
+        let usual = quantile(keys.iter().map(|key| columns[key.2].values[row].abs()), SOUND);
+        let is_far = usual > 0.0 && value.abs() > FAR * usual;
+        let runs = group.chunk_by(|a, b| is_far || a.1 == b.1).filter(|run| run.len() >= fewest);
+        stuck.extend(runs.flatten().map(|key| key.2));
+    }
+    if stuck.len() as f64 <= REPEATED.1 * columns.len() as f64 { stuck } else { Vec::new() }
 }
 
 fn clipped(sample: &Sample, rank: usize) -> Vec<Verdict> {

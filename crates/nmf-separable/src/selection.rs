@@ -211,8 +211,13 @@ impl Extraction {
 
     fn measure(&mut self, longest: Vec<Column>) -> Next {
         self.largest = longest.iter().map(|column| column.norm).fold(0.0, f64::max);
+        // Whole numbers are taken to be exact.
+        let values = || longest.iter().flat_map(|column| &column.values);
+        let is_rounded =
+            values().all(|&x| f64::from(x as f32) == x) && values().any(|x| x.fract() != 0.0);
+        let usual = if is_rounded { brassens::ROUNDED } else { brassens::EXACT };
         self.negligible = match self.method.sparse_model() {
-            Some(model) => model.tolerance.unwrap_or(brassens::EXACT * self.largest),
+            Some(model) => model.tolerance.unwrap_or(usual * self.largest),
             None if self.method == Method::Snpa => ENCLOSED.sqrt() * self.largest,
             None => EXHAUSTED.sqrt() * self.largest,
         };
@@ -352,7 +357,13 @@ impl Extraction {
                 let most = self.rank.or(is_closed.then_some(self.vertices.len()));
                 let found = brassens::fit(sample, fixed, (self.rank, most), model, rng, watch);
                 let is_no_better = is_closed && fixed.len() + found.len() == self.vertices.len();
-                Ok(if is_no_better { self.vertices[self.fixed..].to_vec() } else { found })
+                let is_cut_short =
+                    watch.poll().is_some() && Some(fixed.len() + found.len()) != self.rank;
+                Ok(if is_no_better || is_cut_short && self.rank.is_some() {
+                    self.vertices[self.fixed..].to_vec()
+                } else {
+                    found
+                })
             }
             None => auto::find(sample, fixed, self.rank?, rng, watch).map(|(found, choice)| {
                 self.choice = choice;
@@ -361,6 +372,7 @@ impl Extraction {
         };
         if let Ok(found) = found {
             self.vertices.splice(self.fixed.., found);
+            self.vertices.truncate(self.rank.unwrap_or(usize::MAX));
         }
         self.status = watch.poll().unwrap_or(Status::Heuristic);
         self.fall_short(if self.hull.is_some() {

@@ -100,7 +100,7 @@ pub struct SparseModel {
     /// The most vertices in one column.
     pub k: usize,
     /// A column is explained if its residual norm is at most this times the sum of its magnitudes.
-    /// The default is 1e-12 times the largest norm of a column so scaled.
+    /// The default is 1e-12 times the largest norm of a column so scaled, or 1e-7 for `f32` values.
     pub tolerance: Option<f64>,
 }
 

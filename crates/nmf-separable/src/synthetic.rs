@@ -166,7 +166,7 @@ pub(crate) fn require(
 fn check(bands: usize, rank: usize, samples: usize, noise: f64) -> Result<(), nnls_core::Error> {
     require(bands > 0, "the number of bands", 0.0, "at least 1")?;
     let range = "from 1 to the number of samples";
-    require((1..=samples).contains(&rank), "the rank", rank as f64, range)?;
+    require((1..=samples).contains(&rank), "the number of components", rank as f64, range)?;
     let values = bands.max(rank).saturating_mul(samples);
     require(values <= MOST_VALUES, "the number of values", values as f64, "at most 2^28")?;
     require((0.0..=1e5).contains(&noise), "the noise", noise, "from 0 to 1e5")

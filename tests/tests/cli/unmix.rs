@@ -63,7 +63,7 @@ fn fixed_components_keep_their_names_and_found_ones_take_the_librarys() {
         (&summary["groups"], &summary["nearest"][1][1]["atom"]),
         (&json!([[], [0]]), &json!(2))
     );
-    assert_eq!(sandbox.table("components.csv")[0], ["tree", "rock"]);
+    assert_eq!(sandbox.table("components.csv")[0], ["label", "tree", "rock"]);
     sandbox.check_fails(
         "unmix b.npy --rank 2 --fixed library.csv --axis no --force",
         1,

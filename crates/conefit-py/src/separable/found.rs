@@ -41,7 +41,7 @@ impl<T: Real> Found<'_, T> {
     ) -> PyResult<Object<'py>> {
         let py = own.py();
         warn_if_early(py, self.status)?;
-        let places = problem.part.as_ref().map(|part| part.complete.samples());
+        let places = problem.part.as_ref().map(|part| part.searched.samples());
         let index = |&at: &usize| {
             problem.data.layout.index(places.as_ref().map_or(at, |places| places[at])).cast_signed()
         };

@@ -52,7 +52,8 @@ static UNMIXING: Import = Import::new("conefit._results.separable", "Unmixing");
 ///     Spectra to name the components by: see `Extraction.nearest`.
 /// missing : {"raise", "omit"}, optional
 ///     With "omit", a masked array or a `Dataset`, the search leaves out bad bands, the bands
-///     that most samples lack, and then the samples with gaps. ``W`` is NaN in those bands.
+///     that most samples lack, and then the samples with gaps, unless most have some: those are
+///     then filled in. ``W`` is NaN in the bands that are left out.
 /// seed : int, optional
 ///     The same seed gives the same result; 0 by default.
 /// match, threads, time_limit, progress

@@ -1,10 +1,12 @@
 //! The arguments of an extraction, on the bands and samples that can be searched.
 
+use std::num::NonZeroUsize;
+
 use conefit::faer::Mat;
 use conefit::io::{AlignOptions, Alignment, Encoding, View};
 use conefit::nnls::Samples;
-use conefit::separable::{Aggregate, Method, Mismatch, Parameters, Search, Settings};
-use conefit::{Columns, nnls};
+use conefit::separable::{Aggregate, Method, Mismatch, Parameters, Search, Settings, fill_gaps};
+use conefit::{Budget, Columns, nnls};
 use pyo3::prelude::*;
 
 use crate::align::{self, Described};
@@ -44,8 +46,9 @@ pub(super) struct Problem<'py> {
 pub(super) struct Part {
     /// The bands that are fitted.
     pub all: View,
-    /// Its samples without gaps.
-    pub complete: View,
+    /// Its samples without gaps, or all of them if those are filled in.
+    pub searched: View,
+    filled: Option<Mat<f64>>,
     /// The missing entries in the bands that most samples lack.
     pub missing: usize,
 }
@@ -79,9 +82,23 @@ impl<'py> Problem<'py> {
             view = Some((all.keep_features(&fixed.rows), missing));
         }
         let library = keywords.library.map(|it| aligned("library", it, used(&view))).transpose()?;
-        let part =
-            view.map(|(all, missing)| Part { complete: all.complete_samples(), all, missing });
-        if part.as_ref().is_some_and(|part| part.complete.shape().0 * part.complete.shape().1 == 0)
+        let rank = keywords.rank.map(rank).transpose()?.flatten();
+        let part = view.map(|(all, missing)| {
+            let (complete, alone) = (
+                all.complete_samples(),
+                Budget { threads: Some(NonZeroUsize::MIN), ..Budget::default() },
+            );
+            let filled = (2 * complete.shape().1 < all.shape().1)
+                .then(|| fill_gaps(&all, rank, &alone))
+                .flatten();
+            Part {
+                searched: if filled.is_some() { all.clone() } else { complete },
+                all,
+                filled,
+                missing,
+            }
+        });
+        if part.as_ref().is_some_and(|part| part.searched.shape().0 * part.searched.shape().1 == 0)
         {
             return Err(invalid(
                 "X has no sample in which nothing is missing; leave out the bands with gaps",
@@ -90,7 +107,7 @@ impl<'py> Problem<'py> {
         Ok(Self {
             data,
             settings,
-            rank: keywords.rank.map(rank).transpose()?.flatten(),
+            rank,
             library,
             part,
             fixed: fixed.map(|it| it.dictionary.to_dataset::<f64>().to_matrix()),
@@ -104,7 +121,11 @@ impl<'py> Problem<'py> {
 
     /// The samples among which components are looked for.
     pub(super) fn candidates(&self) -> &dyn Columns {
-        self.part.as_ref().map_or(self.data.columns(), |part| &part.complete)
+        match &self.part {
+            Some(Part { filled: Some(filled), .. }) => filled,
+            Some(part) => &part.searched,
+            None => self.data.columns(),
+        }
     }
 
     /// The samples that get abundances.

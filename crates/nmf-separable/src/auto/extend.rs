@@ -8,6 +8,7 @@ use faer::{Col, Mat, MatRef};
 use nnls_core::Watch;
 
 use super::reduced::Reduced;
+use super::refine::Candidate;
 
 /// How far outside a facet noise puts those columns that it puts outside, in deviations: 0.63 if
 /// they fill the simplex evenly, and 0.8 if they all lie on the facet.
@@ -19,14 +20,21 @@ const TOO_FAR: f64 = 0.9;
 const SHARPEST: (f64, f64) = (0.5, 0.005);
 /// Exact data is treated as if it had this much noise in its abundances.
 const LEAST_NOISE: f64 = 1e-6;
+/// A column holds a material if its abundance is above this.
+const PRESENT: f64 = 0.25;
 const MOST_ROUNDS: usize = 80;
 /// The rounds end with a step that changes no abundance by more than this share of its noise.
 const SETTLED: f64 = 0.02;
 /// A vertex may become this negative, next to its largest entry, if it was not before.
 const MOST_NEGATIVE: f64 = 0.05;
 
-/// Wider vertices than `w`, if the data calls for them and can place them.
-pub(super) fn extend(reduced: &Reduced<'_>, w: &Mat<f64>, watch: &Watch<'_>) -> Option<Mat<f64>> {
+/// Wider vertices than those of `start`, if the data calls for them and can place them.
+pub(super) fn extend(
+    reduced: &Reduced<'_>,
+    start: &Candidate,
+    watch: &Watch<'_>,
+) -> Option<Mat<f64>> {
+    let w = &start.w;
     let (rank, noise) = (w.ncols(), reduced.noise);
     if !noise.is_known || rank < 2 || reduced.z().ncols() < 10 * rank {
         return None;
@@ -50,7 +58,7 @@ pub(super) fn extend(reduced: &Reduced<'_>, w: &Mat<f64>, watch: &Watch<'_>) -> 
             break;
         }
     }
-    let wider = simplex.shrunk(w, reduced.fixed.ncols());
+    let wider = simplex.shrunk(start, reduced.fixed.ncols());
     let lowest = |w: &Mat<f64>, k: usize| {
         let spectrum = &reduced.basis * w.col(k);
         spectrum.iter().copied().fold(0.0, f64::min) / spectrum.norm_max()
@@ -122,9 +130,13 @@ impl Simplex {
 
     /// The vertices, each moved from its place in `w` only as far as the move stands out from the
     /// uncertainty of the facets that meet there.
-    fn shrunk(&self, w: &Mat<f64>, fixed: usize) -> Mat<f64> {
+    fn shrunk(&self, Candidate { w, groups, .. }: &Candidate, fixed: usize) -> Mat<f64> {
         let (rank, corners, mut wider) = (w.ncols(), self.q.partial_piv_lu().inverse(), w.clone());
-        for k in fixed..rank {
+        // A material that mixes with no other leaves no trace of its facets.
+        let mixes = |&k: &usize| {
+            self.h.row(k).iter().filter(|&&share| share > PRESENT).count() > 2 * groups[k].len()
+        };
+        for k in (fixed..rank).filter(mixes) {
             let unit = corners.col(k) / corners.col(k).norm_l2();
             let across =
                 |x: faer::ColRef<'_, f64>| (x - &unit * (unit.transpose() * x)).squared_norm_l2();

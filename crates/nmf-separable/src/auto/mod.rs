@@ -17,7 +17,8 @@ use self::reduced::Reduced;
 use self::refine::{Candidate, Refiner};
 use crate::exchange::{Block, Extraction};
 use crate::extract::{Vertex, drive};
-use crate::sample::Sample;
+use crate::rank::uneven_noise;
+use crate::sample::{Sample, quantile};
 use crate::screen::{Verdict, screen};
 use crate::{Aggregate, Method, Search, Settings};
 
@@ -57,11 +58,42 @@ pub(crate) fn find(
     }
     watch.begin("screening", 0);
     let verdicts = screen(&sample, rank, watch)?;
-    let mut reduced = Reduced::new(&sample, &verdicts, fixed, rank, watch)?;
+    let reduced = Reduced::new(&sample, &verdicts, fixed, rank, watch)?;
+    let uneven =
+        if reduced.noise.is_even() { None } else { uneven_noise(&reduced.data, rank, watch)? };
+    let Some(deviations) = uneven else {
+        return search(&sample, reduced, (fixed, rank), rng, watch);
+    };
+
+    // What looked like structure is noise that differs between the rows, so they are made equal.
+    drop(reduced);
+    let (mut sample, mut fixed) = (sample, fixed.to_vec());
+    sample.columns.iter_mut().for_each(|column| column.divide_rows(&deviations));
+    fixed
+        .iter_mut()
+        .flat_map(|it| it.values.iter_mut().zip(&deviations))
+        .for_each(|(x, deviation)| *x /= deviation);
+    let reduced = Reduced::new(&sample, &verdicts, &fixed, rank, watch)?;
+    let (mut found, choice) = search(&sample, reduced, (&fixed, rank), rng, watch)?;
+    found
+        .iter_mut()
+        .flat_map(|it| it.values.iter_mut().zip(&deviations))
+        .for_each(|(x, deviation)| *x *= deviation);
+    Ok((found, choice))
+}
+
+fn search<'a>(
+    sample: &'a Sample,
+    mut reduced: Reduced<'a>,
+    (fixed, rank): (&[Vertex], usize),
+    rng: &mut Xoshiro256PlusPlus,
+    watch: &Watch<'_>,
+) -> Result<(Vec<Vertex>, Option<Choice>), Status> {
     let mut first = spa(&reduced, rank, watch)?;
     if first.w.ncols() < rank && !reduced.outliers.is_empty() {
         // What was set aside is all that the data has left to offer.
-        reduced = Reduced::new(&sample, &vec![Verdict::Sound; verdicts.len()], fixed, rank, watch)?;
+        reduced =
+            Reduced::new(sample, &vec![Verdict::Sound; sample.columns.len()], fixed, rank, watch)?;
         first = spa(&reduced, rank, watch)?;
     }
     let rank = first.w.ncols();
@@ -69,8 +101,7 @@ pub(crate) fn find(
         return Ok((Vec::new(), None));
     }
     watch.begin("refining", RUNS.0);
-    let mut candidates =
-        Vec::from_iter([first].into_iter().chain(spa_by_angle(&reduced, rank, watch)));
+    let mut candidates = Vec::from_iter([first].into_iter().chain(by_angle(&reduced, rank, watch)));
     let sure = candidates.len();
     candidates.extend(svca(&reduced, rank, rng, watch));
     let count = candidates.len();
@@ -87,7 +118,7 @@ pub(crate) fn find(
     }
     let best = refiner.swap(candidates.swap_remove(0), STAGES[1].1);
 
-    let wider = extend::extend(&reduced, &best.w, watch);
+    let wider = extend::extend(&reduced, &best, watch);
     let choice = Choice {
         start: best.start,
         candidates: count,
@@ -97,10 +128,12 @@ pub(crate) fn find(
     };
     let w = wider.unwrap_or(best.w);
     // From the brightest on, so that the order does not depend on which run won.
-    let mut order = Vec::from_iter(fixed.len()..rank);
-    order.sort_by(|&a, &b| w.col(b).norm_l2().total_cmp(&w.col(a).norm_l2()));
-    let lift = |k: usize| reduced.lift(w.col(k), &best.groups[k], choice.extended);
-    Ok((order.into_iter().map(lift).collect(), Some(choice)))
+    let mut vertices = Vec::from_iter(
+        (fixed.len()..rank).map(|k| reduced.lift(w.col(k), &best.groups[k], choice.extended)),
+    );
+    let size = |vertex: &Vertex| faer::ColRef::from_slice(&vertex.values).norm_l2();
+    vertices.sort_by(|a, b| size(b).total_cmp(&size(a)));
+    Ok((vertices, Some(choice)))
 }
 
 fn spa(reduced: &Reduced<'_>, rank: usize, watch: &Watch<'_>) -> Result<Candidate, Status> {
@@ -109,20 +142,28 @@ fn spa(reduced: &Reduced<'_>, rank: usize, watch: &Watch<'_>) -> Result<Candidat
     found.ok_or_else(|| watch.poll().unwrap_or(Status::Cancelled))
 }
 
-/// SPA on columns of equal brightness, which finds dark materials and ignores shading.
-fn spa_by_angle(reduced: &Reduced<'_>, rank: usize, watch: &Watch<'_>) -> Option<Candidate> {
-    /// Columns within this many deviations of zero have no direction to speak of.
-    const DARK: f64 = 30.0;
+/// SPA and SSPA on columns of equal brightness, which find dark materials and ignore shading.
+fn by_angle(reduced: &Reduced<'_>, rank: usize, watch: &Watch<'_>) -> Vec<Candidate> {
+    /// Columns within this many deviations of zero have no direction to speak of, though a group
+    /// of them has. And the share of the sample in such a group.
+    const DARK: (f64, f64, f64) = (30.0, 3.0, 0.01);
     let z = reduced.z();
-    let size = |j| z[(0, j)].max(0.1 * z.col(j).norm_l2()).max(DARK * reduced.noise.deviation);
-    let sizes = Vec::from_iter((0..z.ncols()).map(|j| size(j).max(f64::MIN_POSITIVE)));
-    let level = Mat::from_fn(z.nrows(), z.ncols(), |i, j| z[(i, j)] / sizes[j]);
-    let mut found =
-        start(reduced, &mut Block::new(&level, 0, rank), rank, (Method::Spa, 0), watch)?;
-    for k in reduced.fixed.ncols()..found.w.ncols() {
-        found.w.col_mut(k).copy_from(z.col(found.groups[k][0]));
-    }
-    (found.w.ncols() == rank).then_some(found)
+    let smoothed = Method::Sspa {
+        p: Some(((DARK.2 * z.ncols() as f64) as usize).max(1)),
+        aggregate: Aggregate::Median,
+    };
+    let run = |(method, dark): (Method, f64)| {
+        let size = |j| z[(0, j)].max(0.1 * z.col(j).norm_l2()).max(dark * reduced.noise.deviation);
+        let sizes = Vec::from_iter((0..z.ncols()).map(|j| size(j).max(f64::MIN_POSITIVE)));
+        let level = Mat::from_fn(z.nrows(), z.ncols(), |i, j| z[(i, j)] / sizes[j]);
+        let mut found = start(reduced, &mut Block::new(&level, 0, rank), rank, (method, 0), watch)?;
+        for k in reduced.fixed.ncols()..found.w.ncols() {
+            let size = quantile(found.groups[k].iter().map(|&j| sizes[j]), 0.5);
+            found.w.col_as_slice_mut(k).iter_mut().for_each(|value| *value *= size);
+        }
+        (found.w.ncols() == rank).then_some(found)
+    };
+    [(Method::Spa, DARK.0), (smoothed, DARK.1)].into_iter().filter_map(run).collect()
 }
 
 fn svca(

@@ -17,6 +17,11 @@ const EXPLAINED: f64 = 1.5;
 const NEARLY_WHITE: f64 = 1.5;
 /// Noise counts as white while structure is at most this share of its variance.
 const MOSTLY_WHITE: f64 = 0.7;
+/// Where materials vary, this many more directions are kept, since one of them may tell two apart.
+const SPARE: usize = 4;
+/// There, too, columns are dimmed to this share of the brightness of the brightest tenth. Shading
+/// then cannot favour one end of a material's variation, and dark materials stay apart.
+const LEVEL: f64 = 0.8;
 /// A fixed vertex is scaled like this share of the columns, those at the least angle to it.
 const ALIKE: f64 = 0.01;
 
@@ -57,10 +62,15 @@ impl<'a> Reduced<'a> {
         let mut data = sample.scaled(|at| verdicts[at] == Verdict::Sound);
         let mut spectrum = svd::leading(&data, rank + LOOKAHEAD, 1.0, watch)?;
         let noise = Noise::new(&data, &spectrum, rank);
-        let count = rank.min(spectrum.rank());
-        spectrum.energies.truncate(count);
-        spectrum.vectors.truncate(sample.rows, count);
-        let outliers = readmit(&mut data, (sample, verdicts), &spectrum, noise, watch)?;
+        let outliers =
+            readmit(&mut data, (sample, verdicts), &leading(spectrum.clone(), rank), noise, watch)?;
+        let mut count = rank;
+        if !noise.is_white() {
+            let level = LEVEL * quantile((0..data.len()).map(|at| data.norm(at)), 0.9);
+            (0..data.len()).for_each(|at| data.members[at].1 *= (level / data.norm(at)).min(1.0));
+            (spectrum, count) = (svd::leading(&data, rank + LOOKAHEAD, 1.0, watch)?, rank + SPARE);
+        }
+        let spectrum = leading(spectrum, count);
 
         let mut span = Projector::off(spectrum.vectors.as_ref());
         fixed.iter().for_each(|vertex| _ = span.absorb(&vertex.values, 0.0));
@@ -107,8 +117,8 @@ impl<'a> Reduced<'a> {
             };
             mean = (&self.basis * coordinates + outside * kept).iter().copied().collect();
         }
-        let (least, scale) =
-            (if self.is_nonnegative { 0.0 } else { f64::MIN }, self.data.members[0].1);
+        let least = if self.is_nonnegative { 0.0 } else { f64::MIN };
+        let scale: f64 = group.iter().map(|&at| self.data.members[at].1 / count).sum();
         Vertex {
             values: mean.iter().map(|value| value.max(least) / scale).collect(),
             group: group.iter().map(|&at| self.data.members[at].0.index).collect(),
@@ -129,6 +139,11 @@ impl<'a> Reduced<'a> {
 }
 
 impl Noise {
+    /// Whether no direction stands out from white noise at all.
+    pub fn is_even(self) -> bool {
+        self.structure == 0.0
+    }
+
     pub fn is_white(self) -> bool {
         self.structure <= MOSTLY_WHITE * self.deviation.powi(2)
     }
@@ -149,6 +164,14 @@ impl Noise {
         let structure = (variance - NEARLY_WHITE * white).max(0.0);
         Self { is_known, deviation: variance.sqrt(), structure }
     }
+}
+
+/// The first `count` directions, or all that are more than rounding.
+fn leading(mut spectrum: Spectrum, count: usize) -> Spectrum {
+    let count = count.min(spectrum.rank());
+    spectrum.energies.truncate(count);
+    spectrum.vectors.truncate(spectrum.vectors.nrows(), count);
+    spectrum
 }
 
 /// Returns to `data` the columns that its subspace explains, such as the only pure one of a

@@ -37,12 +37,14 @@ fn ranks_and_noise_levels_need_no_tuning() {
 fn outliers_and_dead_stuck_and_saturated_pixels_are_set_aside() {
     let truth = mixed(&spectra(60, 4, 2), 0.2, 0.03, 3);
     let (noise, top) = (uniform(60, SAMPLES, 4), truth.data.norm_max());
-    let spoilers: [&dyn Fn(usize, usize) -> f64; 6] = [
+    let spoilers: [&dyn Fn(usize, usize) -> f64; 8] = [
         &|i, j| top * noise[(i, j)],
         &|i, j| 10.0 * top * noise[(i, j)],
         &|i, j| 1e30 * noise[(i, j)],
         &|_, _| 3.0 * top,
         &|_, _| -3.4e38,
+        &|i, _| top * noise[(i, 0)],
+        &|i, j| if i == 17 { 9.0 } else { truth.data[(i, j)] },
         &|i, j| (4.0 * truth.data[(i, j)]).min(1.1 * top),
     ];
     let spoilt = Vec::from_iter((7..SAMPLES).step_by(200));
@@ -99,4 +101,30 @@ fn single_pure_samples_of_exact_data_are_found_beyond_the_drawn_ones() {
     let found = run(&truth.data, 4, Method::Auto);
     assert_eq!(picks(&found), [0, 1, 2, 3]);
     assert!(worst_angle(&found.w, &truth.w) < 1e-10);
+}
+
+#[test]
+fn a_few_noisy_bands_do_not_hide_that_no_sample_is_pure() {
+    let truth = mixed(&spectra(60, 5, 10), 2.0, 0.01, 11);
+    let clean = &truth.w * &truth.h;
+    let entry = |i, j| {
+        clean[(i, j)] + (truth.data[(i, j)] - clean[(i, j)]) * if i % 12 == 0 { 6.0 } else { 1.0 }
+    };
+    let data = Mat::from_fn(60, SAMPLES - 5, |i, j| entry(i, j + 5));
+    assert!(check(&data, &truth.w, 3.0).extended);
+}
+
+#[test]
+fn scattered_gaps_are_filled_to_the_noise_unless_most_samples_are_complete() {
+    let (truth, chance) = (mixed(&spectra(60, 4, 12), 0.2, 0.01, 13), uniform(60, SAMPLES, 14));
+    let fill = |share: f64| {
+        let entry =
+            |i, j| if chance[(i, j)] < share || j == 9 { f64::NAN } else { truth.data[(i, j)] };
+        nmf_separable::fill_gaps(Mat::from_fn(60, SAMPLES, entry), Some(4), &Budget::default())
+    };
+    let mut filled = fill(0.1).unwrap();
+    assert_eq!(filled.col(9).norm_max(), 0.0);
+    filled.col_mut(9).copy_from(truth.data.col(9));
+    assert!((filled - &truth.data).norm_l2() < 0.005 * truth.data.norm_l2());
+    assert!(fill(0.001).is_none());
 }

@@ -83,8 +83,5 @@ fn the_rank_of_noisy_data_follows_from_its_errors_or_from_a_tolerance() {
         assert!(worst_angle(&found.w, &truth.w) < 0.5);
     }
     let rounded = map(&draw([4, 30, 6, 3], 0.0, 3).data, |x| x as f32);
-    assert_eq!(
-        picks(&run(rounded, Search::default(), brassens(3, Some(1e-7)))),
-        [0, 1, 2, 3, 4, 5]
-    );
+    assert_eq!(picks(&run(rounded, Search::default(), brassens(3, None))), [0, 1, 2, 3, 4, 5]);
 }
