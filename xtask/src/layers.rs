@@ -11,8 +11,9 @@ const BELOW: &[(&str, &[&str])] = &[
     ("nnls-core", &[]),
     ("nnls-sparse", &["nnls-core"]),
     ("nmf-separable", &["nnls-sparse"]),
+    ("nmf-alternating", &["nnls-sparse"]),
     ("conefit-io", &["nnls-core"]),
-    ("conefit", &["nmf-separable", "conefit-io"]),
+    ("conefit", &["nmf-separable", "nmf-alternating", "conefit-io"]),
     ("conefit-cli", &["conefit"]),
     ("conefit-py", &["conefit-cli"]),
 ];

@@ -16,6 +16,7 @@ const USAGE: &str = "usage:
   cargo xtask test python               only those of the Python package
   cargo xtask bench [FILTER] [--write]  time the workloads whose names contain FILTER beside
                                         their peers; --write updates docs/performance.md
+  cargo xtask bench nmf [--write]       time NMF beside scikit-learn
   cargo xtask bench sweep [--write]     time NNLS from Python over many shapes
   cargo xtask bench reading [--write]   time the readers beside Python's usual ones
   cargo xtask bench sparse-study [--write]
@@ -56,7 +57,8 @@ fn test() -> Result<()> {
         .args(["doc", "--workspace", "--no-deps", "--locked"])
         .env("RUSTDOCFLAGS", "-D warnings"))?;
     run(cargo().args(["test", "--workspace", "--locked"]))?;
-    let solvers = ["-p", "nnls-core", "-p", "nnls-sparse", "-p", "nmf-separable"];
+    let solvers =
+        ["-p", "nnls-core", "-p", "nnls-sparse", "-p", "nmf-separable", "-p", "nmf-alternating"];
     run(cargo()
         .args(["test", "--tests", "--locked", "--features", "nnls-core/test-avx2"])
         .args(solvers))?;
@@ -83,6 +85,7 @@ fn bench(arguments: &[String]) -> Result<()> {
     let python = Environment::prepare("bench", "benches/requirements.txt")
         .and_then(|python| python.install_conefit("release").map(|()| python));
     let script = match arguments.first().map(String::as_str) {
+        Some("nmf") => Some("benches/nmf_study.py"),
         Some("reading") => Some("benches/reading.py"),
         Some("sweep") => Some("benches/sweep.py"),
         Some("sparse-study") => Some("benches/sparse_study.py"),

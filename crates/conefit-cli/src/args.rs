@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use conefit::io::{Format, Source};
+use conefit::nmf::Loss;
 use conefit::nnls::{Settings, Sum};
 use conefit::sparse::Sparsity;
 use serde_json::Value;
@@ -15,6 +16,7 @@ use serde_json::Value;
 use crate::Failure;
 use crate::extraction::Extraction;
 use crate::generate::Generate;
+use crate::nmf::Nmf;
 use crate::reading::{Reading, Selection};
 use crate::search::{SPARSE, Search};
 
@@ -36,6 +38,8 @@ pub(crate) enum Command {
     Unmix(Box<Unmix>),
     /// Find the coefficients of known components in every sample
     Nnls(Box<Nnls>),
+    /// Learn nonnegative components and coefficients together
+    Nmf(Box<Nmf>),
     /// Write test data with a known answer
     Generate(Box<Generate>),
 }
@@ -118,6 +122,9 @@ pub(crate) struct Nnls {
 #[derive(Args)]
 #[command(next_help_heading = "Bounds, penalties and weights")]
 pub(crate) struct Objective {
+    /// Squared error, or the Kullback-Leibler divergence for counts [default: frobenius]
+    #[arg(long, value_parser = named(&Loss::NAMED))]
+    pub loss: Option<Loss>,
     /// The least coefficient: a number, -inf, or a file with one value per atom [default: 0]
     #[arg(long, value_name = "L", value_parser = bound(), allow_hyphen_values = true)]
     #[arg(conflicts_with_all = SPARSE)]
@@ -307,7 +314,15 @@ fn bound() -> impl TypedValueParser<Value = NumberOrFile> {
     })
 }
 
-fn nonnegative(text: &str) -> Result<f64, &'static str> {
+/// One of some values, by its name.
+pub(crate) fn named<T: Copy + Send + Sync>(
+    choices: &'static [(&'static str, T)],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.iter().map(|choice| choice.0))
+        .try_map(|name| choices.iter().find(|it| it.0 == name).map(|it| it.1).ok_or("unknown name"))
+}
+
+pub(crate) fn nonnegative(text: &str) -> Result<f64, &'static str> {
     let number = text.parse().ok().filter(|number| (0.0..f64::INFINITY).contains(number));
     number.ok_or("expected a finite number that is not negative")
 }

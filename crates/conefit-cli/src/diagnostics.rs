@@ -67,7 +67,7 @@ pub(crate) fn is_empty<T: Real>(fit: &Fit<T>, sample: usize) -> bool {
 /// What was minimised, and its gap. Only a sparse solver has a better lower bound than zero.
 pub(crate) fn sample_gap<T: Real>(fit: &Fit<T>, sample: usize, settings: &Settings) -> (f64, f64) {
     let (status, residual) = (fit.column_status[sample], fit.residual_norm[sample]);
-    if status == Status::Optimal {
+    if status <= Status::Converged {
         return (residual, 0.0);
     }
     let value = penalised(residual, fit.x().col(sample), settings);

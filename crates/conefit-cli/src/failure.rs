@@ -29,6 +29,9 @@ pub(crate) enum Failure {
 
     #[error(transparent)]
     Separable(conefit::separable::Error),
+
+    #[error(transparent)]
+    Nmf(conefit::nmf::Error),
 }
 
 impl Failure {
@@ -62,6 +65,15 @@ impl From<conefit::separable::Error> for Failure {
             conefit::separable::Error::Input(error) => error.into(),
             conefit::separable::Error::Sparse(error) => error.into(),
             error => Self::Separable(error),
+        }
+    }
+}
+
+impl From<conefit::nmf::Error> for Failure {
+    fn from(error: conefit::nmf::Error) -> Self {
+        match error {
+            conefit::nmf::Error::Input(error) => error.into(),
+            error => Self::Nmf(error),
         }
     }
 }

@@ -18,9 +18,11 @@ pub(crate) const SUPPORTS: &str = "supports.csv";
 pub(crate) const FRONT_SUPPORTS: &str = "front_supports.csv";
 pub(crate) const SUMMARY: &str = "summary.json";
 pub(crate) const MAPS: &str = "maps";
+pub(crate) const BASIS_SHEET: &str = "maps/basis.png";
 /// Those of every format that is written.
 const EXTENSIONS: [&str; 7] = ["npy", "csv", "mat", "img", "sli", "hdr", "tif"];
 const MAP_PREFIX: &str = "component_";
+const BASIS_PREFIX: &str = "basis_";
 
 /// Which earlier results may be replaced.
 #[derive(Clone, Copy, PartialEq)]
@@ -55,8 +57,17 @@ pub(crate) fn component_name(component: usize) -> String {
 
 /// The name of the map of one of `count` components, padded so that the names sort.
 pub(crate) fn map_name(component: usize, count: usize) -> String {
+    picture_name(MAP_PREFIX, component, count)
+}
+
+/// Likewise for the picture of the component itself.
+pub(crate) fn basis_name(component: usize, count: usize) -> String {
+    picture_name(BASIS_PREFIX, component, count)
+}
+
+fn picture_name(prefix: &str, component: usize, count: usize) -> String {
     let digits = count.saturating_sub(1).to_string().len();
-    format!("{MAPS}/{MAP_PREFIX}{component:0digits$}.png")
+    format!("{MAPS}/{prefix}{component:0digits$}.png")
 }
 
 impl Folder {
@@ -204,6 +215,6 @@ fn is_array(name: &str) -> bool {
 }
 
 fn is_map(name: &str) -> bool {
-    let number = name.strip_prefix(MAP_PREFIX).and_then(|rest| rest.strip_suffix(".png"));
-    number.is_some_and(|number| number.parse::<usize>().is_ok())
+    let number = |prefix| name.strip_prefix(prefix)?.strip_suffix(".png")?.parse::<usize>().ok();
+    number(MAP_PREFIX).or(number(BASIS_PREFIX)).is_some() || format!("{MAPS}/{name}") == BASIS_SHEET
 }

@@ -151,7 +151,7 @@ impl Kind {
                 ref tables,
             } => {
                 let input = Input::atoms(components, atoms_in, tables)?;
-                let w = input.data.to_dataset::<f64>().to_matrix();
+                let w = input.to_matrix();
                 let mixture =
                     Smoothed { samples: count, concentration, noise, seed }.generate(w.as_ref());
                 mixture.map_err(|error| {

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use conefit::Columns;
+use conefit::faer::Mat;
 use conefit::io::{
     self, Contents, Dataset, Dtype, FileError, Format, ReadOptions, Source, TableOptions, Variable,
     View,
 };
 use conefit::nnls::{Error, Input as Role};
+use conefit::{Columns, nmf};
 use serde_json::{Value, json};
 
 use crate::Failure;
@@ -74,6 +75,17 @@ impl Input {
         Self::beside(source, side == Some(Side::Rows), own, tables)?.usable()
     }
 
+    /// Reads coefficients that are laid out like the data.
+    pub(crate) fn coefficients(source: &Source, flags: &Reading) -> Result<Self, Failure> {
+        Self::beside(
+            source,
+            flags.samples == Some(Side::Rows),
+            TableOptions::default(),
+            &flags.tables,
+        )?
+        .usable()
+    }
+
     /// Reads values that go with the data or the atoms, such as weights.
     pub(crate) fn list(source: &Source, tables: &Tables) -> Result<Self, Failure> {
         Self::beside(source, false, TableOptions::default(), tables)?.real()
@@ -87,6 +99,11 @@ impl Input {
 
     pub(crate) fn name(&self) -> &str {
         &self.name
+    }
+
+    /// A dense copy of what is fitted.
+    pub(crate) fn to_matrix(&self) -> Mat<f64> {
+        self.data.to_dataset::<f64>().to_matrix()
     }
 
     pub(crate) fn is_single(&self) -> bool {
@@ -110,6 +127,10 @@ impl Input {
         match failure {
             Failure::Nnls(Error::NotFinite { input, row, col, value }) if input == role => {
                 Failure::Refused(self.describe_entry(row, col, value))
+            }
+            Failure::Nmf(nmf::Error::NegativeEntry { row, col, value }) if role == Role::Data => {
+                let fault = self.describe_entry(row, col, value);
+                Failure::Refused(format!("{fault}, but --loss kl needs nonnegative data"))
             }
             failure => failure,
         }

@@ -4,6 +4,7 @@
 //! defaults of every method from the crate that implements it.
 
 mod args;
+mod basis;
 mod console;
 mod demo;
 mod diagnostics;
@@ -17,6 +18,7 @@ mod input;
 mod interrupt;
 mod job;
 mod known;
+mod nmf;
 mod nnls;
 mod objective;
 mod problem;
@@ -65,6 +67,7 @@ fn dispatch(command: &Command) -> Result<u8, Failure> {
         Command::Generate(args) => generate::run(args),
         Command::Info(args) => info::run(args),
         Command::Unmix(args) => unmix::run(args, &interrupt),
+        Command::Nmf(args) => nmf::run(args, &interrupt),
         Command::Nnls(args) => nnls::run(args, &interrupt),
     }?;
     Ok(if interrupt.happened() { interrupt::EXIT_STATUS } else { 0 })

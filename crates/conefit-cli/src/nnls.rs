@@ -1,6 +1,7 @@
 //! `conefit nnls`: solves a [`Problem`] and saves the results.
 
 use conefit::io::{Format, Values};
+use conefit::nmf::{Loss, Penalty, kl};
 use conefit::nnls::{Dictionary, Error, Fit, GramDictionary};
 use conefit::sparse::{self, Front};
 use conefit::{Budget, Columns, Real};
@@ -17,11 +18,26 @@ use crate::{Failure, args, search};
 pub(crate) fn run(args: &args::Nnls, interrupt: &Interrupt) -> Result<(), Failure> {
     let sum = args.sum()?;
     search::check_method(args)?;
+    check_loss(args)?;
     let job = Job::start("nnls", &args.run, &args.files(), interrupt)?;
     let problem = Problem::read(args, sum)?;
     let search = search::settings(args, &problem)?;
     let fit = if problem.is_single() { fit::<f32> } else { fit::<f64> };
     fit(args, &problem, search.as_ref(), job).map_err(|failure| problem.explain(failure))
+}
+
+/// Refuses what the KL solver does not take, before any file is read.
+fn check_loss(args: &args::Nnls) -> Result<(), Failure> {
+    let (flags, limits) = (&args.objective, &args.coefficients);
+    let is_bounded =
+        flags.lower.is_some() || flags.upper.is_some() || flags.shade || limits.sum.is_some();
+    if flags.loss == Some(Loss::Kl)
+        && (is_bounded || flags.gram || limits.sparsity().is_some() || args.search.is_used())
+    {
+        let refusal = "--loss kl takes no bounds, --sum, --shade, --gram or limit on the nonzeros";
+        return Err(Failure::Usage(refusal.to_owned()));
+    }
+    Ok(())
 }
 
 fn fit<T: Real>(
@@ -34,16 +50,29 @@ where
     Values: From<Vec<T>>,
 {
     let (flags, samples) = (&args.objective, &problem.samples);
+    let mut divergence = None;
     let (fit, front) =
         job.solve(samples, largest_array::<T>(args, problem), |budget| match search {
             Some(settings) => solve_sparse::<T>(problem, settings, args.search.front, budget),
             None => {
                 let budget = Budget { max_iterations: args.max_iter, ..*budget };
+                if flags.loss == Some(Loss::Kl) {
+                    let conefit::nnls::Settings { l1, l2, .. } = problem.objective.settings;
+                    let found = kl::solve(
+                        &problem.atoms().data,
+                        problem.weighted_samples(),
+                        Penalty { l1, l2 },
+                        &budget,
+                    )?;
+                    divergence = Some(found.divergence);
+                    return Ok((found.fit, None));
+                }
                 Ok((solve::<T>(args, problem, &budget)?, None))
             }
         })?;
 
     let mut notes = problem.notes();
+    divergence.iter().for_each(|&divergence| notes.describe_divergence(divergence));
     notes.settings.extend(args.selection.settings(&args.reading));
     notes.settings.insert("atoms".to_owned(), json!(args.atoms));
     notes.settings.insert("max_iter".to_owned(), json!(args.max_iter));

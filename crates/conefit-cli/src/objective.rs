@@ -2,7 +2,7 @@
 
 use conefit::Columns;
 use conefit::io::{self, Source};
-use conefit::nnls::{Bound, Settings, Sum};
+use conefit::nnls::{Bound, Error, Settings, Sum};
 use serde_json::{Value, json};
 
 use crate::Failure;
@@ -59,6 +59,7 @@ impl<'a> Objective<'a> {
         let (Settings { lower, upper, l1, l2, .. }, flags) = (&self.settings, self.flags);
         let mut notes = Notes::default();
         notes.settings.extend(object(json!({
+            "loss": flags.loss.unwrap_or_default().name(),
             "lower": bound_to_json(lower),
             "upper": bound_to_json(upper),
             "l1": l1,
@@ -74,10 +75,7 @@ impl<'a> Objective<'a> {
         };
         notes.findings.insert("error_covers".to_owned(), json!(covers));
         notes.lines.extend(caveat.map(|caveat| ("errors are", caveat.to_owned())));
-        if let Some(weights) = &self.weights {
-            notes.inputs.insert("weights".to_owned(), weights.to_json());
-            notes.lines.push(("weights", format!("{weights}; errors are weighted")));
-        }
+        self.weights.iter().for_each(|weights| notes.describe_weights(weights));
         if flags.shade {
             notes.lines.push(("shade", "the last component".to_owned()));
         }
@@ -110,7 +108,11 @@ fn read_list(
 }
 
 /// Reads weights for all of the data's file, and keeps those of what is fitted.
-fn read_weights(source: &Source, samples: &Input, tables: &Tables) -> Result<Input, Failure> {
+pub(crate) fn read_weights(
+    source: &Source,
+    samples: &Input,
+    tables: &Tables,
+) -> Result<Input, Failure> {
     let (weights, stored) = (Input::list(source, tables)?, samples.data.stored());
     let features = stored.shape().0;
     match weights.data.clone().arranged_like(&samples.data) {
@@ -120,6 +122,17 @@ fn read_weights(source: &Source, samples: &Input, tables: &Tables) -> Result<Inp
              {samples}, not {weights}"
         ))),
         Err(error) => Err(Failure::Refused(format!("--weights {source}: {error}"))),
+    }
+}
+
+/// Restates a solver's complaint about the weights in the terms of their file.
+pub(crate) fn explain(failure: Failure, weights: Option<&Input>) -> Failure {
+    match (failure, weights) {
+        (Failure::Nnls(Error::Weight { row, col, value }), Some(weights)) => {
+            let fault = weights.describe_entry(row, col, value);
+            Failure::Refused(format!("{fault}, but weights must be finite and not negative"))
+        }
+        (failure, _) => failure,
     }
 }
 

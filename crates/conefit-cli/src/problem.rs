@@ -1,12 +1,12 @@
 //! Everything that `conefit nnls` reads, aligned and ready for any solver.
 
 use conefit::io::{AlignOptions, Dataset, Format, Labels, Values};
-use conefit::nnls::{Error, Input as Role, Samples, Sum};
+use conefit::nnls::{Input as Role, Samples, Sum};
 use conefit::{Columns, Real};
 
 use crate::input::Input;
 use crate::known::Known;
-use crate::objective::Objective;
+use crate::objective::{self, Objective};
 use crate::results::Notes;
 use crate::{Failure, args};
 
@@ -88,12 +88,6 @@ impl<'a> Problem<'a> {
     /// Restates a solver's complaint about the dictionary or the weights in the terms of the file.
     pub(crate) fn explain(&self, failure: Failure) -> Failure {
         let role = if self.flags.gram { Role::Gram } else { Role::Dictionary };
-        match (failure, &self.objective.weights) {
-            (Failure::Nnls(Error::Weight { row, col, value }), Some(weights)) => {
-                let fault = weights.describe_entry(row, col, value);
-                Failure::Refused(format!("{fault}, but weights must be finite and not negative"))
-            }
-            (failure, _) => self.atoms().explain(role, failure),
-        }
+        self.atoms().explain(role, objective::explain(failure, self.objective.weights.as_ref()))
     }
 }

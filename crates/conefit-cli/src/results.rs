@@ -1,6 +1,6 @@
 //! Turns a fit into the files of the results folder and the summary on standard output.
 
-use conefit::io::{self, Dataset, Values};
+use conefit::io::{self, Dataset, Image, Values};
 use conefit::nnls::{Fit, Settings, Summary, assess};
 use conefit::sparse::Front;
 use conefit::{Columns, Real, Status};
@@ -11,7 +11,7 @@ use crate::input::Input;
 use crate::job::Job;
 use crate::known::Known;
 use crate::supports::{self, Supports};
-use crate::{Failure, args, console, diagnostics, info};
+use crate::{Failure, args, basis, console, diagnostics, info};
 
 /// What a command has found.
 pub(crate) struct Results<'a, T> {
@@ -45,9 +45,25 @@ pub(crate) struct Notes {
     pub read: Vec<(&'static str, String)>,
     /// Lines of it about the outcome.
     pub lines: Vec<(&'static str, String)>,
+    /// The picture that each component is drawn as.
+    pub feature_image: Option<Image>,
 }
 
 impl Notes {
+    pub(crate) fn describe_weights(&mut self, weights: &Input) {
+        self.inputs.insert("weights".to_owned(), weights.to_json());
+        self.lines.push(("weights", format!("{weights}; errors are weighted")));
+    }
+
+    pub(crate) fn describe_divergence(&mut self, divergence: f64) {
+        self.findings.insert("divergence".to_owned(), json!(divergence));
+        let infinite = "infinite: the data is positive where every atom is zero".to_owned();
+        self.lines.push((
+            "divergence",
+            if divergence.is_finite() { console::rounded(divergence) } else { infinite },
+        ));
+    }
+
     /// Adds a file of known components to the inputs.
     pub(crate) fn describe(&mut self, role: &'static str, known: &Known) {
         self.inputs.insert(role.to_owned(), known.to_json());
@@ -71,6 +87,9 @@ where
         self.note_gaps();
         let preview = self.write_tables(&mut draft).map_err(|it| draft.explain(it))?;
         let maps = self.write_arrays(job, &mut draft).map_err(|it| draft.explain(it))?;
+        if let (Some(components), Some(image)) = (&self.components, self.notes.feature_image) {
+            basis::draw(&mut draft, components, image).map_err(|it| draft.explain(it))?;
+        }
         let path = draft.add(folder::SUMMARY);
         let summary = format!("{:#}\n", self.summary(job, count, maps, draft.names()));
         io::write_whole(&path, |writer| Ok(writer.write_all(summary.as_bytes())?))

@@ -53,7 +53,7 @@ impl Search {
         }))
     }
 
-    fn is_used(&self) -> bool {
+    pub(crate) fn is_used(&self) -> bool {
         self.method.is_some()
             || self.front
             || self.node_limit.is_some()

@@ -83,7 +83,7 @@ impl Task<'_> {
             }
             None => Abundances::Nnls(constraints.clone()),
         };
-        let fixed = self.fixed.as_ref().map(|it| it.atoms.data.to_dataset::<f64>().to_matrix());
+        let fixed = self.fixed.as_ref().map(|it| it.atoms.to_matrix());
         let rank = extraction.rank.and_then(Rank::number);
         let search =
             Search { rank, fixed: fixed.as_ref().map(|it| it.as_ref()), seed: extraction.seed };

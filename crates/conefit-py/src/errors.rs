@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use conefit::{nnls, separable, sparse};
+use conefit::{nmf, nnls, separable, sparse};
 use pyo3::PyErr;
 use pyo3::exceptions::{PyMemoryError, PyValueError};
 
@@ -42,5 +42,11 @@ impl Refusal for separable::Error {
             Self::Sparse(error) => error.core(),
             _ => None,
         }
+    }
+}
+
+impl Refusal for nmf::Error {
+    fn core(&self) -> Option<&nnls::Error> {
+        if let Self::Input(error) = self { Some(error) } else { None }
     }
 }

@@ -19,6 +19,7 @@ mod compare;
 mod errors;
 mod layout;
 mod matrix;
+mod nmf;
 mod nnls;
 mod package;
 mod read;
@@ -38,6 +39,7 @@ mod _conefit {
         align::align,
         command::main,
         compare::compare,
+        nmf::nmf,
         nnls::{dictionary::Dictionary, gram::nnls_gram, nnls},
         read::read,
         scene::{make_middle_points, make_scene, make_smoothed, make_sparse_separable},

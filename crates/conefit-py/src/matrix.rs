@@ -1,5 +1,6 @@
 //! Any array-like argument as columns, in place wherever its storage allows.
 
+use conefit::faer::Mat;
 use conefit::io::{self, Dataset, Image, Order, Values};
 use conefit::nnls::kernel::Panel;
 use conefit::nnls::pass::Tiling;
@@ -88,6 +89,12 @@ impl<'py> Matrix<'py> {
                 None => tile.to_f64(&mut buffers.1).has_nan(),
             }
         })
+    }
+
+    /// A dense copy.
+    pub(crate) fn to_matrix(&self) -> Mat<f64> {
+        let columns = self.columns();
+        columns.tile(0..columns.shape().1, &mut Vec::new()).to_f64(&mut Vec::new()).to_owned()
     }
 
     /// A copy with one sample per column. It keeps single precision, and stays sparse.

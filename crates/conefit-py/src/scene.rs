@@ -113,7 +113,7 @@ pub(crate) fn make_smoothed<'py>(
         noise: noise.unwrap_or(usual.noise),
         seed: optional_count("seed", seed, 0)?.unwrap_or(usual.seed),
     };
-    let w = Matrix::plain("W", W)?.to_dataset()?.to_matrix();
+    let w = Matrix::plain("W", W)?.to_matrix();
     mixture(W.py(), || settings.generate(w.as_ref()))
 }
 

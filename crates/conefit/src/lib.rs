@@ -7,6 +7,7 @@
 //! | `nnls` | `nnls-core` | always | nonnegative least squares, and the shared types |
 //! | `sparse` | `nnls-sparse` | `sparse` | at most k nonzeros per sample |
 //! | `separable` | `nmf-separable` | `separable` | pure components, and unmixing |
+//! | `nmf` | `nmf-alternating` | `nmf` | nonnegative matrix factorization |
 //! | `io` | `conefit-io` | `io` | files in and out |
 //!
 //! ```
@@ -20,6 +21,8 @@
 
 #[cfg(feature = "io")]
 pub use conefit_io as io;
+#[cfg(feature = "nmf")]
+pub use nmf_alternating as nmf;
 #[cfg(feature = "separable")]
 pub use nmf_separable as separable;
 pub use nnls_core as nnls;

@@ -1,9 +1,7 @@
 //! Exact distances to the hull or the cone of some vertices.
 
-use std::num::NonZeroUsize;
-
 use faer::{Mat, MatRef};
-use nnls_core::{Budget, Columns, Dictionary, Fit, Sum, Watch};
+use nnls_core::{Columns, Dictionary, Fit, Sum, Watch};
 
 use crate::Error;
 
@@ -43,19 +41,10 @@ impl Mixer {
     /// Fits the columns on this thread, within the time that `watch` has left.
     pub fn solve(&self, data: &dyn Columns, watch: &Watch<'_>) -> Result<Fit<f64>, Error> {
         Ok(match self {
-            Self::Dense(dictionary) => dictionary.solve(data, &alone(watch))?,
+            Self::Dense(dictionary) => dictionary.solve(data, &watch.alone())?,
             Self::Sparse(w, settings) => {
-                nnls_sparse::solve(w.as_ref(), data, settings, &alone(watch))?
+                nnls_sparse::solve(w.as_ref(), data, settings, &watch.alone())?
             }
         })
-    }
-}
-
-/// The budget for a solve within a task of a pass, which polls the run's own watch.
-pub(crate) fn alone<'a>(watch: &Watch<'a>) -> Budget<'a> {
-    Budget {
-        threads: Some(NonZeroUsize::MIN),
-        time_limit: watch.remaining().time_limit,
-        ..Budget::default()
     }
 }

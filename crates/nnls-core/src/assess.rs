@@ -1,11 +1,12 @@
 //! Per-sample figures that describe a fit.
 
 use faer::linalg::matmul::matmul;
-use faer::{Accum, MatRef, Par};
+use faer::{Accum, Mat, MatRef, Par};
 
 use crate::columns::Stored;
-use crate::kernel::{Isa, Kernel, Panel, dispatch, vector};
+use crate::kernel::{Correlations, Isa, Kernel, Panel, dispatch, vector};
 use crate::pass::{self, Tiling};
+use crate::sparse::SparseRef;
 use crate::{Budget, Columns, Error, Input, Real, Tile, Watch, sparse, unit_scale};
 
 /// The cosine of the angle between each column of `b` and its fit `A x`.
@@ -33,6 +34,12 @@ pub fn cosines<T: Real>(
         tile @ Tile(Stored::Sparse(_)) => tile,
         tile => Tile(Stored::F64(tile.to_f64(&mut buffers.1))),
     };
+    let quick = match atoms.0 {
+        Stored::F64(a) if b.stored_entries().is_some() && count <= columns.min(rows) => {
+            Some(SparseCosines { rows: Panel::from_view(a.transpose()), gram: a.transpose() * a })
+        }
+        _ => None,
+    };
     let tiling = Tiling::new((rows, columns), rows * (count + 8));
     let mut cosines = vec![0.0; columns];
     let groups = tiling.groups().zip(cosines.chunks_mut(tiling.group_width()));
@@ -40,7 +47,13 @@ pub fn cosines<T: Real>(
     pass::run(&Watch::start(budget), groups, workspace, |workspace, (group, out)| {
         let (data, fit, scratch, converted) = workspace;
         for (range, out) in tiling.tiles(group).zip(out.chunks_mut(tiling.tile_width())) {
-            data.assign(b.tile(range.clone(), scratch));
+            let tile = b.tile(range.clone(), scratch);
+            if let (Some(quick), Stored::Sparse(data)) = (&quick, tile.0)
+                && quick.cosines(data, x.tile(range.clone(), &mut Vec::new()), out)
+            {
+                continue;
+            }
+            data.assign(tile);
             fit.reshape(rows, range.len());
             let x = x.tile(range, scratch).to_f64(converted);
             if let Stored::Sparse(atoms) = atoms.0 {
@@ -85,6 +98,38 @@ pub fn fractions<T: Real>(x: MatRef<'_, T>) -> Vec<T> {
             .extend(values().map(|x| T::from_f64(if sum == 0.0 { 0.0 } else { x * scale / sum })));
     }
     fractions
+}
+
+/// The atoms, prepared for cosines in time proportional to the stored entries of the data.
+struct SparseCosines {
+    rows: Panel,
+    gram: Mat<f64>,
+}
+
+impl SparseCosines {
+    /// False if a gap, cancellation or the range of the numbers calls for the dense way.
+    fn cosines(&self, data: SparseRef<'_>, x: Tile<'_>, out: &mut [f64]) -> bool {
+        let (mut products, x) = (Correlations::default(), Panel::from_tile(x));
+        products.compute_sparse(&self.rows, data);
+        let (x, table) = (x.as_ref(), products.table().as_ref());
+        let images = &self.gram * x;
+        out.iter_mut().enumerate().all(|(j, out)| {
+            let squares = [products.energy()[j], x.col(j).transpose() * images.col(j)];
+            let are_zero =
+                [data.val_of_col(j).iter().all(|&b| b == 0.0), x.col(j).iter().all(|&x| x == 0.0)];
+            let apart: f64 = (0..x.nrows()).map(|k| x[(k, j)].powi(2) * self.gram[(k, k)]).sum();
+            let cosine = table.row(j).subcols(0, x.nrows()) * x.col(j)
+                / squares[0].sqrt()
+                / squares[1].sqrt();
+            *out = if are_zero.contains(&true) {
+                f64::from(are_zero == [true; 2])
+            } else {
+                cosine.clamp(-1.0, 1.0)
+            };
+            (0..2).all(|at| are_zero[at] || (1e-200..1e200).contains(&squares[at]))
+                && squares[1] >= 1e-6 * apart
+        })
+    }
 }
 
 struct Cosines<'a> {

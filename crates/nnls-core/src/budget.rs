@@ -168,6 +168,17 @@ impl<'a> Watch<'a> {
         Budget { time_limit, ..self.budget }
     }
 
+    /// The budget for a solve within a task of a pass: this thread, and the time that is left.
+    pub fn alone(&self) -> Budget<'a> {
+        let time_limit = self.remaining().time_limit;
+        Budget { threads: Some(NonZeroUsize::MIN), time_limit, ..Budget::default() }
+    }
+
+    /// The time since the clock started.
+    pub fn elapsed(&self) -> Duration {
+        self.started.elapsed()
+    }
+
     /// Begins a stage of `total` units.
     pub fn begin(&self, stage: &'static str, total: usize) {
         *crate::pass::lock(&self.stage) = Stage::new(stage, total);

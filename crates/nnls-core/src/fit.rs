@@ -40,6 +40,19 @@ pub struct Summary {
     pub empty_columns: usize,
 }
 
+impl Summary {
+    /// For crates that add a solver. The last pair counts the missing entries and empty columns.
+    pub fn new(
+        status: Status,
+        method: &'static str,
+        relative_error: f64,
+        nonzeros: usize,
+        (missing, empty_columns): (usize, usize),
+    ) -> Self {
+        Self { status, method, relative_error, nonzeros, missing, empty_columns }
+    }
+}
+
 /// The caller's storage for the per-column fields of a [`Fit`], such as a mapped file.
 #[derive(Debug)]
 pub struct Output<'a, T> {

@@ -64,6 +64,24 @@ impl<'a> Samples<'a> {
         self.values
     }
 
+    /// Whether NaN stands for a missing entry.
+    pub fn omits_missing(&self) -> bool {
+        self.omit_missing
+    }
+
+    /// The weights, if there are any.
+    pub fn given_weights(&self) -> Option<&'a dyn Columns> {
+        self.weights
+    }
+
+    /// Checks the shape of the weights.
+    ///
+    /// # Errors
+    /// If they are neither one column nor one for each sample.
+    pub fn check_weights(&self) -> Result<(), Error> {
+        Self { warm_start: None, ..*self }.validate((self.values.shape().0, 0))
+    }
+
     /// Whether the columns have weights of their own.
     pub fn has_weights_per_entry(&self) -> bool {
         self.weights.is_some_and(|weights| weights.shape().1 > 1)

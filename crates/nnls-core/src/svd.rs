@@ -106,6 +106,7 @@ pub struct Subspace {
     count: usize,
     probe: Probe,
     passes: usize,
+    most_passes: usize,
     /// The energy in the wanted directions after the last pass.
     captured: f64,
 }
@@ -113,10 +114,23 @@ pub struct Subspace {
 impl Subspace {
     /// Begins the search for `count` directions. See [`leading`] for `scale`.
     pub fn new(rows: usize, count: usize, scale: f64) -> Self {
-        let width = count + OVERSAMPLING;
-        let start = || Mat::from_fn(rows, width, |i, k| scrambled(i * width + k));
-        let basis = (rows > ROWS_PER_DIRECTION * width).then(start);
-        Self { count, probe: Probe { scale, basis }, passes: 0, captured: 0.0 }
+        if rows > ROWS_PER_DIRECTION * (count + OVERSAMPLING) {
+            return Self::rough(rows, count, scale, MOST_PASSES);
+        }
+        Self {
+            count,
+            probe: Probe { scale, basis: None },
+            passes: 0,
+            most_passes: 1,
+            captured: 0.0,
+        }
+    }
+
+    /// As [`new`](Self::new), by at most this many passes of iteration, and at least two.
+    pub fn rough(rows: usize, count: usize, scale: f64, most_passes: usize) -> Self {
+        let width = (count + OVERSAMPLING).min(rows);
+        let basis = Some(Mat::from_fn(rows, width, |i, k| scrambled(i * width + k)));
+        Self { count, probe: Probe { scale, basis }, passes: 0, most_passes, captured: 0.0 }
     }
 
     /// What to ask every block next.
@@ -135,7 +149,7 @@ impl Subspace {
             let small = Spectrum::of_symmetric((basis.transpose() * image).as_ref(), self.count);
             let captured: f64 = small.energies.iter().sum();
             let weakest = small.energies.last().map_or(0.0, |&last| last.max(FAINTEST * captured));
-            if captured - self.captured <= TOLERANCE * weakest || self.passes == MOST_PASSES {
+            if captured - self.captured <= TOLERANCE * weakest || self.passes >= self.most_passes {
                 return Some(Spectrum { vectors: &*basis * &small.vectors, ..small }.oriented());
             }
             self.captured = captured;

@@ -4,6 +4,7 @@ mod bad_input;
 mod folder;
 mod matching;
 mod missing;
+mod nmf;
 mod objective;
 #[path = "../public/mod.rs"]
 mod public;

@@ -17,6 +17,7 @@ from ._conefit import (
     make_scene,
     make_smoothed,
     make_sparse_separable,
+    nmf,
     nnls,
     nnls_gram,
     pareto_front,
@@ -27,6 +28,7 @@ from ._conefit import (
 from ._results.compare import Comparison, Matching
 from ._results.dataset import Dataset, Image
 from ._results.front import Front
+from ._results.nmf import Factorization, History
 from ._results.nnls import Fit
 from ._results.scene import Mixture, Scene
 from ._results.separable import Choice, Entry, Extraction, RankEstimate, Unmixing
@@ -43,8 +45,10 @@ __all__ = [
     "Dictionary",
     "Entry",
     "Extraction",
+    "Factorization",
     "Fit",
     "Front",
+    "History",
     "Image",
     "Matching",
     "Mixture",
@@ -58,6 +62,7 @@ __all__ = [
     "make_scene",
     "make_smoothed",
     "make_sparse_separable",
+    "nmf",
     "nnls",
     "nnls_gram",
     "pareto_front",
@@ -66,10 +71,11 @@ __all__ = [
     "unmix",
 ]
 
-_ESTIMATORS = {"NNLSCoder": "coder", "SeparableNMF": "separable"}
+_ESTIMATORS = {"NMF": "nmf", "NNLSCoder": "coder", "SeparableNMF": "separable"}
 
 if TYPE_CHECKING:
     from ._estimators.coder import NNLSCoder as NNLSCoder
+    from ._estimators.nmf import NMF as NMF
     from ._estimators.separable import SeparableNMF as SeparableNMF
 else:
 

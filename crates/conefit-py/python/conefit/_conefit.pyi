@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from ._results.compare import Comparison
 from ._results.dataset import Dataset
 from ._results.front import Front
+from ._results.nmf import Factorization
 from ._results.nnls import Fit
 from ._results.scene import Mixture, Scene
 from ._results.separable import Extraction, Unmixing
@@ -24,6 +25,7 @@ __all__ = [
     "make_scene",
     "make_smoothed",
     "make_sparse_separable",
+    "nmf",
     "nnls",
     "nnls_gram",
     "pareto_front",
@@ -49,6 +51,9 @@ _Extractor: TypeAlias = Literal[
     "auto", "spa", "snpa", "vca", "alls", "sspa", "svca", "kssnpa", "brassens"
 ]
 _Rank: TypeAlias = SupportsIndex | Literal["auto"]
+_Loss: TypeAlias = Literal["frobenius", "kl"]
+_Update: TypeAlias = Literal["auto", "hals", "anls", "anls-active-set", "anls-pivoting", "pg", "mu"]
+_Init: TypeAlias = Literal["auto", "nndsvd", "nndsvda", "nndsvdar", "random", "samples"]
 _Aggregate: TypeAlias = Literal["median", "mean"]
 
 VERSION: str
@@ -65,6 +70,7 @@ def nnls(
     upper: ArrayLike | None = None,
     l1: float | None = None,
     l2: float | None = None,
+    loss: _Loss | None = None,
     method: _Method | None = None,
     weights: _Matrix | None = None,
     missing: _Missing | None = None,
@@ -201,6 +207,35 @@ def unmix(
     time_limit: float | None = None,
     progress: _Observer | None = None,
 ) -> Unmixing: ...
+def nmf(
+    X: _Matrix,
+    rank: _Rank,
+    *,
+    loss: _Loss | None = None,
+    method: _Update | None = None,
+    init: _Init | tuple[_Matrix, _Matrix] | None = None,
+    starts: SupportsIndex | None = None,
+    max_iter: SupportsIndex | None = None,
+    tol: float | None = None,
+    target_error: float | None = None,
+    l1: float | None = None,
+    l2: float | None = None,
+    l1_w: float | None = None,
+    l2_w: float | None = None,
+    k: SupportsIndex | None = None,
+    k_w: SupportsIndex | None = None,
+    fixed: _Matrix | None = None,
+    weights: _Matrix | None = None,
+    missing: _Missing | None = None,
+    match: _Match | None = None,
+    extrapolate: bool | None = None,
+    sweeps: SupportsIndex | None = None,
+    precision: Literal["mixed", "double"] | None = None,
+    seed: SupportsIndex | None = None,
+    threads: SupportsIndex | None = None,
+    time_limit: float | None = None,
+    progress: _Observer | None = None,
+) -> Factorization: ...
 def compare(W: _Matrix, reference: _Matrix) -> Comparison: ...
 def make_scene(
     *,

@@ -4,12 +4,14 @@ pub(crate) mod dictionary;
 pub(crate) mod gram;
 pub(crate) mod settings;
 
+use conefit::nmf::{Loss, Penalty, kl};
 use conefit::nnls::{Dictionary, Settings};
 use pyo3::prelude::*;
 
 use self::settings::Keywords;
 use crate::align::Matched;
-use crate::arguments::{Integer, Numbers};
+use crate::arguments::{Integer, Numbers, choice};
+use crate::errors::invalid;
 use crate::matrix::Matrix;
 use crate::results::{Float, deliver};
 use crate::run::Run;
@@ -36,6 +38,9 @@ use crate::samples::Data;
 ///     Bounds on the coefficients, in place of 0 and infinity.
 /// l1, l2 : float, optional
 ///     The weights of the penalties.
+/// loss : {"frobenius", "kl"}, optional
+///     "kl" minimises the Kullback-Leibler divergence of counts in place of the squared error. It
+///     takes no `sum`, `shade`, bounds or `method`.
 /// method : {"auto", "block_pivoting", "gram_active_set", "qr_active_set"}, optional
 ///     The method to begin with. It affects speed only.
 /// weights : array_like, shape (m,) or that of `b`, optional
@@ -82,7 +87,7 @@ use crate::samples::Data;
 #[pyfunction]
 #[pyo3(signature = (
     A, b, maxiter=None, *, sum=None, shade=false, lower=None, upper=None, l1=None, l2=None,
-    method=None, weights=None, missing=None, r#match=None, warm_start=None, threads=None,
+    loss=None, method=None, weights=None, missing=None, r#match=None, warm_start=None, threads=None,
     time_limit=None, progress=None,
 ))]
 pub(crate) fn nnls<'py>(
@@ -95,6 +100,7 @@ pub(crate) fn nnls<'py>(
     upper: Option<Numbers>,
     l1: Option<f64>,
     l2: Option<f64>,
+    loss: Option<&str>,
     method: Option<&str>,
     weights: Option<&Bound<'py, PyAny>>,
     missing: Option<&str>,
@@ -109,10 +115,45 @@ pub(crate) fn nnls<'py>(
     let (lower, upper) = (matched.bound(lower), matched.bound(upper));
     let settings = Keywords { sum, shade, lower, upper, l1, l2, method }.settings()?;
     let (atoms, data) = (Matrix::plain("A", A)?, Data::new(b, missing, weights, warm_start)?);
-    let solve =
-        if atoms.is_single() && data.values.is_single() { solve::<f32> } else { solve::<f64> };
-    let run = Run { maxiter, threads, time_limit, progress };
+    let (is_single, run) = (
+        atoms.is_single() && data.values.is_single(),
+        Run { maxiter, threads, time_limit, progress },
+    );
+    let solve = match choice("loss", loss, &Loss::NAMED)?.unwrap_or_default() {
+        Loss::Frobenius => {
+            if is_single {
+                solve::<f32>
+            } else {
+                solve::<f64>
+            }
+        }
+        Loss::Kl => {
+            if is_single {
+                solve_kl::<f32>
+            } else {
+                solve_kl::<f64>
+            }
+        }
+    };
     matched.annotate(solve(A.py(), &atoms, &data, &settings, run)?)
+}
+
+fn solve_kl<'py, T: Float>(
+    py: Python<'py>,
+    atoms: &Matrix<'_>,
+    data: &Data<'_>,
+    settings: &Settings,
+    run: Run<'_, '_>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (a, b, l1, l2) = (atoms.columns(), data.samples(), settings.l1, settings.l2);
+    if *settings != (Settings { l1, l2, ..Settings::default() }) {
+        return Err(invalid("loss=\"kl\" takes no sum, shade, bounds or method"));
+    }
+    let found = run.solve(py, |budget| kl::solve::<T>(a, b, Penalty { l1, l2 }, budget))?;
+    let found = found.map_err(|error| data.explain(error))?;
+    let fit = deliver(py, found.fit, data.values.layout)?;
+    fit.setattr("divergence", found.divergence)?;
+    Ok(fit)
 }
 
 fn solve<'py, T: Float>(

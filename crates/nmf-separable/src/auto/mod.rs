@@ -199,7 +199,7 @@ fn start(
     let rank = rank.min(shape.0).min(shape.1 + fixed.ncols());
     let search = Search { rank: Some(rank), fixed: Some(fixed), seed };
     let extraction = Extraction::new(shape, search, &Settings { method }).ok()?;
-    let found = drive(extraction, block, &Watch::start(&crate::hull::alone(watch)), drop).ok()?;
+    let found = drive(extraction, block, &Watch::start(&watch.alone()), drop).ok()?;
     let candidate = Candidate { w: found.w, groups: found.groups, start: method, score: 0.0 };
     (!found.status.is_early()).then_some(candidate)
 }

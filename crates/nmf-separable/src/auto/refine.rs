@@ -176,14 +176,8 @@ impl<'a> Refiner<'a> {
 
     fn solve(&self, w: &Mat<f64>, sum: Sum) -> Option<Fit<f64>> {
         let settings = nnls_core::Settings { sum, ..Default::default() };
-        let solve = || {
-            nnls_core::solve(
-                w.as_ref(),
-                self.reduced.z(),
-                &settings,
-                &crate::hull::alone(self.watch),
-            )
-        };
+        let solve =
+            || nnls_core::solve(w.as_ref(), self.reduced.z(), &settings, &self.watch.alone());
         self.watch.poll().is_none().then(solve)?.ok().filter(|fit| !fit.summary.status.is_early())
     }
 }

@@ -16,8 +16,8 @@ pub mod vector;
 mod x86;
 
 pub use crate::scalar::Loadable;
-pub(crate) use pages::zeroed;
+pub use pages::zeroed;
 pub use panel::{Panel, padded};
 pub use product::{Correlations, residual_energy};
-pub use simd::{Isa, Kernel, LANES, Mask, Vector, dispatch};
+pub use simd::{Isa, Kernel, LANES, Mask, Vector, dispatch, prefetch};
 pub use slab::Slab;

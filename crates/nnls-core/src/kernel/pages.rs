@@ -2,11 +2,11 @@
 
 use bytemuck::Pod;
 
-/// `None` if there is not enough memory.
+/// A vector of zeros, or `None` if there is not enough memory.
 ///
 /// On Linux a large buffer asks for huge pages: faulting in small ones takes several times as long
 /// as filling them.
-pub(crate) fn zeroed<T: Pod>(length: usize) -> Option<Vec<T>> {
+pub fn zeroed<T: Pod>(length: usize) -> Option<Vec<T>> {
     let buffer = bytemuck::allocation::try_zeroed_vec::<T>(length).ok()?;
     #[cfg(target_os = "linux")]
     {

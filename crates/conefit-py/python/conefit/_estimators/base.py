@@ -51,6 +51,12 @@ class Mixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             self, X, reset=reset, accept_sparse="csr", dtype=FLOATS, ensure_all_finite=finite
         )
 
+    def _known(self, samples: Any) -> tuple[Any, Any]:
+        """The components and the samples as columns, in the features that the components have."""
+        atoms = self.components_.astype(samples.dtype, copy=False)
+        used = ~np.isnan(atoms[-1])
+        return (atoms.T, samples.T) if used.all() else (atoms[:, used].T, samples[:, used].T)
+
     def _given(self, *names: str) -> dict[str, Any]:
         """Those of these parameters that are set."""
         values = {name: getattr(self, name) for name in names}

@@ -103,12 +103,9 @@ class SeparableNMF(Mixer):
     def transform(self, X: ArrayLike) -> NDArray[np.floating[Any]]:
         """Solve exactly for the coefficients, of shape (n_samples, n_components)."""
         check_is_fitted(self)
-        samples = self._samples(X, reset=False)
-        atoms = self.components_.astype(samples.dtype, copy=False)
-        if not (used := ~np.isnan(atoms[0])).all():
-            atoms, samples = atoms[:, used], samples[:, used]
+        atoms, data = self._known(self._samples(X, reset=False))
         solve: Any = nnls if self.k is None else sparse_nnls
-        return np.asarray(solve(atoms.T, samples.T, **self._shared()).x.T)
+        return np.asarray(solve(atoms, data, **self._shared()).x.T)
 
     def _shared(self) -> dict[str, Any]:
         return self._given("k", "sum", "missing", "threads", "time_limit")

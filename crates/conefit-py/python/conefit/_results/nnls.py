@@ -45,6 +45,8 @@ class Fit:
         If `A` or `b` came from `read`, the column of `A` behind each row of `x`.
     notes : list of str
         How the rows of such arguments were matched, and what was left out.
+    divergence : float or None
+        Under the KL loss, the divergence over all samples.
     """
 
     x: NDArray[np.floating[Any]]
@@ -60,6 +62,7 @@ class Fit:
     nodes: Any = field(default=None, repr=False)
     atoms: list[int] | None = field(default=None, repr=False)
     notes: list[str] = field(default_factory=list, repr=False)
+    divergence: float | None = field(default=None, repr=False)
 
     @property
     def column_status(self) -> Any:

@@ -1,0 +1,77 @@
+//! Prediction, the choice of the rank, and what is said of each component.
+
+use nmf_alternating::choose_rank;
+use nnls_core::Samples;
+
+use super::*;
+
+#[test]
+fn missing_entries_are_predicted_to_the_noise_level() {
+    let (data, chance) = (noisy(&planted(80, 200, 5, 0), 0.01, 1), uniform(80, 200, 2));
+    let torn =
+        Mat::from_fn(80, 200, |i, j| if chance[(i, j)] < 0.3 { f64::NAN } else { data[(i, j)] });
+    let found = run(Samples::new(&torn).omit_missing(), 5, &Settings::default());
+    let hidden = loss_and_slopes(
+        &data,
+        &product(&found),
+        &map(&torn, |x| f64::from(x.is_nan())),
+        Loss::Frobenius,
+    );
+    assert!((2.0 * hidden.0 / found.fit.summary.missing as f64).sqrt() < 0.011);
+}
+
+#[test]
+fn planted_ranks_are_found_in_dense_data_and_in_sparse_counts() {
+    for rank in 3..=10 {
+        let dense = noisy(&planted(50, 120, rank, rank as u64), 0.02, 3);
+        assert_eq!(run(dense, None, &Settings::default()).w.ncols(), rank);
+        let means = thinned(300, rank, 0.1, 4) * thinned(rank, 200, 0.3, 5) * 8.0;
+        let sparse = Compressed::new(&counts(&means, 6));
+        let curve =
+            choose_rank(sparse.view(), &settings(|it| it.loss = Loss::Kl), &Budget::default())
+                .unwrap();
+        assert_eq!(curve.rank, rank, "{curve:?}");
+    }
+}
+
+#[test]
+fn the_held_out_error_at_the_true_rank_is_the_noise_even_past_twelve_and_with_gaps() {
+    let (clean, chance) = (planted(90, 200, 14, 7), uniform(90, 200, 8));
+    let data = noisy(&clean, 0.02, 9);
+    let torn =
+        Mat::from_fn(90, 200, |i, j| if chance[(i, j)] < 0.1 { f64::NAN } else { data[(i, j)] });
+    let curve =
+        choose_rank(Samples::new(&torn).omit_missing(), &Settings::default(), &Budget::default())
+            .unwrap();
+    let noise = (&data - clean).norm_l2() / data.norm_l2();
+    assert_eq!(curve.rank, 14, "{curve:?}");
+    assert!(
+        curve
+            .held_out
+            .iter()
+            .any(|&(rank, error)| rank == 14 && (1.0..1.3).contains(&(error / noise)))
+    );
+}
+
+#[test]
+fn planted_components_are_stable_and_surplus_ones_are_not() {
+    let data = noisy(&planted(100, 300, 5, 10), 0.02, 11);
+    let found = run(&data, 6, &settings(|it| it.starts = Some(8)));
+    let stability = found.stability.unwrap();
+    assert!(stability[..5].iter().all(|&score| score > 0.9) && stability[5] < 0.7, "{stability:?}");
+    assert_eq!(found.starts, 8);
+}
+
+#[test]
+fn components_sum_to_one_and_come_by_the_share_that_they_explain() {
+    let data = noisy(&planted(40, 60, 4, 12), 0.05, 13);
+    let found = run(&data, 4, &settings(|it| it.tolerance = 1e-10));
+    assert!(found.explained.is_sorted_by(|a, b| a >= b));
+    for (k, share) in found.explained.iter().enumerate() {
+        let along = found.w.col(k).transpose() * (&data * found.fit.x().row(k).transpose());
+        assert!(
+            (share - along / data.squared_norm_l2()).abs() < 1e-6
+                && (found.w.col(k).sum() - 1.0).abs() < 1e-12
+        );
+    }
+}
