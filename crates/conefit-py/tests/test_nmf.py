@@ -89,9 +89,14 @@ def test_penalties_mean_what_they_do_in_scikit_learn(loss):
         for kind in (sklearn.decomposition.NMF, conefit.NMF)
     ]
     codes = [model.fit_transform(X.T, W=4 * H.T, H=4 * W.T) for model in models]
-    order = conefit.compare(*(model.components_.T for model in models)).sad_degrees.reference
+
+    def objective(model, codes):
+        fit, total = codes @ model.components_, 0
+        for factor, weight in ((codes, 0.05 * len(X)), (model.components_, 0.01 * len(X.T))):
+            total += weight * (0.3 * factor.sum() + 0.35 * (factor**2).sum())
+        return total + (scipy.special.kl_div(X.T, fit) if loss else 0.5 * (X.T - fit) ** 2).sum()
+
+    theirs, ours = map(objective, models, codes)
     # Its multiplicative updates stop a little short.
-    slack = 0.1 if loss else 1e-3
-    assert_allclose(models[1].components_[order], models[0].components_, atol=slack)
-    assert_allclose(codes[1][:, order], codes[0], atol=slack)
+    assert theirs * (1 - (1e-3 if loss else 1e-6)) <= ours <= theirs * (1 + 1e-6)
     assert models[1].reconstruction_err_ == pytest.approx(models[0].reconstruction_err_, rel=1e-3)

@@ -20,6 +20,10 @@ use crate::{Loss, Penalty};
 
 /// Multiplicative updates keep entries above this, in the units of the run, since a zero would stay.
 pub(crate) const FLOOR: f64 = 1e-9;
+/// An entry near the floor would take hundreds of updates to matter again. So in extrapolated runs,
+/// which promise no descent, one that grows by a share is at least this times that share of the largest
+/// in its line. From about 0.1 on, runs oscillate.
+const REVIVAL: f64 = 0.02;
 
 /// How a factor is updated.
 #[derive(Clone, Copy)]
@@ -170,17 +174,29 @@ impl<T: Float> Step<'_, T> {
 
     /// Minimises Lee and Seung's majorant of the KL loss, with the penalty.
     fn multiply(&self, own: &mut [T], products: &[T], sums: &[T]) {
-        let [l1, l2, floor, tiny, half] =
-            [self.penalty.l1, self.penalty.l2, FLOOR, T::TINY, 0.5].map(T::from_f64);
+        let revival = if self.beta > 0.0 { REVIVAL } else { 0.0 };
+        let [l1, l2, floor, revival, tiny, half] =
+            [self.penalty.l1, self.penalty.l2, FLOOR, revival, T::TINY, 0.5].map(T::from_f64);
         vectorized(
             #[inline(always)]
             || {
-                for ((own, &product), &sum) in own.iter_mut().zip(products).zip(sums) {
-                    let (mass, mut cost) = (*own * product, sum + l1);
-                    if l2 > T::ZERO {
-                        cost = half * cost + (half * half * cost * cost + l2 * mass).sqrt();
+                let (one, mut largest) = (T::from_f64(1.0), [T::ZERO; LANES]);
+                for run in own.as_chunks::<LANES>().0 {
+                    (0..LANES).for_each(|lane| largest[lane] = largest[lane].at_least(run[lane]));
+                }
+                let runs = products.as_chunks::<LANES>().0.iter().zip(sums.as_chunks::<LANES>().0);
+                for (own, (products, sums)) in own.as_chunks_mut::<LANES>().0.iter_mut().zip(runs) {
+                    for lane in 0..LANES {
+                        let (product, mut cost) = (products[lane], sums[lane] + l1);
+                        if l2 > T::ZERO {
+                            let ridge = l2 * own[lane] * product;
+                            cost = half * cost + (half * half * cost * cost + ridge).sqrt();
+                        }
+                        let ratio = product / cost.at_least(tiny);
+                        let growth = one - (one + one - ratio).at_least(T::ZERO);
+                        let least = (revival * growth * largest[lane]).at_least(floor);
+                        own[lane] = (own[lane] * ratio).at_least(least);
                     }
-                    *own = (mass / cost.at_least(tiny)).at_least(floor);
                 }
             },
         );

@@ -65,7 +65,10 @@ fn check_stationary(
                 };
                 assert!(
                     value >= 0.0 && slope >= -slack && slope * value <= slack * values.norm_max(),
-                    "{slope} in {settings:?}"
+                    "{slope} at {value} for {:?}, {:?} after {}",
+                    settings.loss,
+                    settings.method,
+                    found.history.len()
                 );
             }
         }
