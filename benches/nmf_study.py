@@ -8,7 +8,7 @@ import time
 import warnings
 from functools import partial
 
-from peers import THREADS, measure, np, scipy
+from peers import THREADS, np, scipy
 from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
 from study import duration, header, publish, read, row
@@ -69,6 +69,8 @@ def uniform_start(X, rank, seed):
 
 
 def timed(call):
+    # Idle BLAS threads spin for a while after their last call, and would take a core from this one.
+    time.sleep(0.3)
     start = time.perf_counter()
     return call(), time.perf_counter() - start
 
@@ -96,7 +98,7 @@ def race(X, rank, loss, iterations, seed):
         call = partial(nmf, X, rank, loss=loss, init=(W, H), **keywords)
         fit = call()
         is_reached = error(X, fit.W, fit.H, loss) <= target
-        times.append(np.median(measure(call, 0, 3)) if is_reached else np.inf)
+        times.append(np.median([timed(call)[1] for _ in range(3)]) if is_reached else np.inf)
     return times
 
 

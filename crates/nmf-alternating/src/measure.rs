@@ -49,8 +49,11 @@ pub(crate) fn measure(
 ) -> Errors {
     let (tiling, rows) = (source.tiling(), source.shape().0);
     let sparse = source.stored.map(|_| Unstored::new(source, w));
-    let Ok(groups) =
-        pass::run(watch, tiling.groups(), <(Reader, Panel)>::default, |(reader, fits), group| {
+    let Ok(groups) = pass::run(
+        watch,
+        tiling.groups(),
+        <(Reader, Panel, _)>::default,
+        |(reader, fits, entries), group| {
             let mut all = vec![Sums::default(); group.len()];
             for columns in tiling.tiles(group.clone()) {
                 let (sums, h) = (
@@ -59,7 +62,16 @@ pub(crate) fn measure(
                 );
                 if let Some(unstored) = &sparse {
                     fits.assign(nnls_core::Tile::new(h, &mut Vec::new()));
-                    dispatch(Stored { source, unstored, columns, h: fits, reader, sums, loss });
+                    dispatch(Stored {
+                        source,
+                        unstored,
+                        columns,
+                        h: fits,
+                        reader,
+                        entries,
+                        sums,
+                        loss,
+                    });
                     continue;
                 }
                 source.read(columns.clone(), reader);
@@ -85,7 +97,8 @@ pub(crate) fn measure(
                 }
             }
             Ok::<_, Infallible>(all)
-        });
+        },
+    );
     let (all, units) = (groups.concat(), source.units);
     let total = |of: fn(&Sums) -> f64| all.iter().map(of).map(|sum| sum.max(0.0)).sum::<f64>();
     let residual = total(|sums| sums.residual);
@@ -129,6 +142,8 @@ struct Stored<'a> {
     columns: std::ops::Range<usize>,
     h: &'a Panel,
     reader: &'a mut Reader,
+    /// Room for the column, row, value and weight of each entry.
+    entries: &'a mut Vec<(u32, u32, f64, f64)>,
     sums: &'a mut [Sums],
     loss: Loss,
 }
@@ -138,21 +153,34 @@ impl Kernel for Stored<'_> {
 
     #[inline(always)]
     fn run<S: Isa>(self, isa: S) {
-        let Self { source, unstored, columns, h, reader, sums, loss } = self;
+        let Self { source, unstored, columns, h, reader, entries, sums, loss } = self;
         // With weights of their own, the entries that are visited are all that count.
         let has_zeros = source.weights.is_none();
-        let mut entries = Vec::new();
+        entries.clear();
         source.for_each(columns.clone(), reader, |column, row, value, weight| {
-            entries.push((column - columns.start, row, value, weight))
+            entries.push(((column - columns.start) as u32, row as u32, value, weight))
         });
-        for (at, row, value, weight) in entries {
-            let (fit, sums) = (vector::dot(isa, unstored.rows.col(row), h.col(at)), &mut sums[at]);
-            if has_zeros {
-                sums.count(0.0, fit, -weight, loss);
+        let mut pull = Panel::zeros(unstored.gram.nrows(), 1);
+        for entries in entries.chunk_by(|a, b| a.0 == b.0) {
+            let (at, mut own) = (entries[0].0 as usize, Sums::default());
+            let row = |row: u32| unstored.rows.col(row as usize);
+            if source.is_plain() && loss == Loss::Frobenius {
+                pull.values_mut().fill(0.0);
+                vector::combine(isa, entries.iter().map(|it| (it.2, row(it.1))), pull.col_mut(0));
+                own.energy = entries.iter().map(|it| it.2 * it.2).sum();
+                own.residual = own.energy - 2.0 * vector::dot(isa, pull.col(0), h.col(at));
+            } else {
+                for &(_, place, value, weight) in entries {
+                    let fit = vector::dot(isa, row(place), h.col(at));
+                    if has_zeros {
+                        own.count(0.0, fit, -weight, loss);
+                    }
+                    if !value.is_nan() {
+                        own.count(value, fit, weight, loss);
+                    }
+                }
             }
-            if !value.is_nan() {
-                sums.count(value, fit, weight, loss);
-            }
+            sums[at] = own;
         }
         if has_zeros {
             let (squares, masses) =
