@@ -10,7 +10,7 @@ import scipy.sparse
 import scipy.special
 import sklearn.decomposition
 import sklearn.exceptions
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 import conefit
 

@@ -58,6 +58,7 @@ pub struct Request<T> {
     /// Where the next update of `W` starts.
     ahead: Summed<T>,
     beta: f64,
+    revival: f64,
     /// What became of the last update.
     is_accepted: bool,
     is_best: bool,
@@ -217,6 +218,7 @@ impl<'a, T: Float> Block<'a, T> {
             start: &self.ahead,
             accepted: &self.accepted,
             beta: request.beta,
+            revival: request.revival,
             is_multiplicative: settings.chosen_method() == Method::Multiplicative,
         };
         let (Outcome { next, ahead, .. }, is_multiplicative) =
@@ -245,7 +247,7 @@ impl<'a, T: Float> Block<'a, T> {
         watch: &Watch<'_>,
     ) -> Result<f64, Status> {
         let mut iteration = Iteration::new(w, self.data.source.units, &self.settings);
-        let h = summed(Factor::clone(&self.ahead), self.data.loss, Penalty::default());
+        let h = summed(Factor::clone(&self.ahead), self.data.loss, Default::default());
         let (w, reply) =
             (iteration.accepted.clone(), self.reply(&iteration.accepted, &h, 0.0, watch)?);
         Ok(iteration.step(&reply, Update::To(&w.factor), watch).1)
@@ -287,7 +289,11 @@ impl<'a, T: Float> Iteration<'a, T> {
     /// its row of `H`. Of the `settings`, those that choose starts and end a run do not apply.
     pub fn new(w: MatRef<'_, f64>, units: Units, settings: &Settings<'a>) -> Self {
         let penalty = units.penalty(settings.penalty_w, settings.loss);
-        let w = summed(Factor::new(w, units.root().recip()), settings.loss, penalty);
+        let w = summed(
+            Factor::new(w, units.root().recip()),
+            settings.loss,
+            (penalty, settings.fixed_count()),
+        );
         let momentum = Momentum::new(settings);
         Self {
             settings: *settings,
@@ -302,6 +308,7 @@ impl<'a, T: Float> Iteration<'a, T> {
                 ahead: w.clone(),
                 w,
                 beta: momentum.beta,
+                revival: momentum.revival,
                 is_accepted: true,
                 is_best: true,
                 number: 0,
@@ -349,8 +356,8 @@ impl<'a, T: Float> Iteration<'a, T> {
         };
         let is_multiplicative = self.settings.chosen_method() == Method::Multiplicative;
         request.w = if is_multiplicative { &self.accepted } else { &request.ahead }.clone();
-        (request.beta, request.number, self.objectives.0) =
-            (self.momentum.beta, request.number + 1, objective);
+        (request.beta, request.revival) = (self.momentum.beta, self.momentum.revival);
+        (request.number, self.objectives.0) = (request.number + 1, objective);
     }
 
     /// The [error](crate::Record::error) of the last iteration; infinite before the first.
@@ -385,6 +392,7 @@ impl<'a, T: Float> Iteration<'a, T> {
             start: &start.factor,
             accepted: &self.accepted.factor,
             beta: self.request.beta,
+            revival: self.request.revival,
             is_multiplicative: settings.chosen_method() == Method::Multiplicative,
         };
         let outcome = step.run(&mut self.pool, watch);

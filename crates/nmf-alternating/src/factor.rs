@@ -145,7 +145,7 @@ pub(crate) struct Totals {
     gram: Mat<f64>,
     /// The sum of each component; empty unless the loss or a penalty needs it.
     sums: Vec<f64>,
-    /// The penalty on the whole factor.
+    /// The penalty on the components that are not fixed.
     pub penalty: f64,
 }
 
@@ -155,14 +155,14 @@ impl Totals {
         Self { gram: Mat::zeros(side, side), sums: vec![0.0; sums], penalty: 0.0 }
     }
 
-    pub fn of<T: Float>(factor: &Factor<T>, loss: Loss, penalty: Penalty) -> Self {
+    pub fn of<T: Float>(factor: &Factor<T>, loss: Loss, penalty: (Penalty, usize)) -> Self {
         let mut totals = Self::new(factor.width, loss);
         factor.values.chunks(RUN * factor.size()).for_each(|panels| totals.count(panels, penalty));
         totals
     }
 
-    /// Adds at most [`RUN`] panels.
-    pub fn count<T: Float>(&mut self, panels: &[T], Penalty { l1, l2 }: Penalty) {
+    /// Adds at most [`RUN`] panels. The penalty comes with the number of fixed components.
+    pub fn count<T: Float>(&mut self, panels: &[T], (Penalty { l1, l2 }, fixed): (Penalty, usize)) {
         let rank = self.sums.len();
         if rank == 0 {
             dispatch(Gram { panels, gram: &mut self.gram });
@@ -179,8 +179,11 @@ impl Totals {
                     *total += sums.iter().map(|sum| sum.to_f64()).sum::<f64>();
                 }
                 if l1 > 0.0 || l2 > 0.0 {
-                    self.penalty += l1 * sum_of(panels, panels, |x, _| x.at_least(T::ZERO - x))
-                        + 0.5 * l2 * sum_of(panels, panels, |x, y| x * y);
+                    for panel in panels.chunks(rank.max(self.gram.ncols()) * LANES) {
+                        let free = &panel[fixed * LANES..];
+                        self.penalty += l1 * sum_of(free, free, |x, _| x.at_least(T::ZERO - x))
+                            + 0.5 * l2 * sum_of(free, free, |x, y| x * y);
+                    }
                 }
             },
         );

@@ -148,6 +148,10 @@ fn finish<T: Real>(
     watch: &Watch<'_>,
 ) -> Result<Finished<T>, Error> {
     let (rank, fixed, root) = (w.ncols(), settings.fixed_count(), source.units.root());
+    // Multiplicative updates never reach zero.
+    if source.mass == 0.0 {
+        ht.fill(0.0);
+    }
     w /= root;
     ht /= root;
     let mut shares = match settings.loss {

@@ -4,11 +4,17 @@ use crate::{Method, Settings};
 
 /// The most that multiplicative updates are extrapolated by.
 const MOST_MULTIPLICATIVE: f64 = 0.99;
+/// The first [`Momentum::revival`]. From about 0.1 on, runs oscillate.
+const REVIVAL: f64 = 0.02;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Momentum {
     /// The next extrapolation is this times the last step.
     pub beta: f64,
+    /// An entry near zero would take hundreds of multiplicative updates to matter again. So under the KL
+    /// loss, one that grows by a share explains at least this times that share of what the largest in
+    /// its line does.
+    pub revival: f64,
     rule: Rule,
 }
 
@@ -22,7 +28,8 @@ enum Rule {
         earlier: f64,
         cap: f64,
     },
-    /// Nesterov's weights after so many steps, for multiplicative updates. A rise halves that count.
+    /// Nesterov's weights after so many steps, for multiplicative updates. A rise is undone; it
+    /// halves that count, and cuts the revival tenfold.
     Nesterov {
         steps: f64,
     },
@@ -30,11 +37,16 @@ enum Rule {
 
 impl Momentum {
     pub fn new(settings: &Settings<'_>) -> Self {
-        let restarts =
-            |growth| Self { beta: 0.5, rule: Rule::Restarts { growth, earlier: 0.5, cap: 1.0 } };
+        let restarts = |growth| Self {
+            beta: 0.5,
+            revival: 0.0,
+            rule: Rule::Restarts { growth, earlier: 0.5, cap: 1.0 },
+        };
         match settings.chosen_method() {
-            _ if !settings.extrapolates() => Self { beta: 0.0, rule: Rule::Off },
-            Method::Multiplicative => Self { beta: 0.4, rule: Rule::Nesterov { steps: 2.0 } },
+            _ if !settings.extrapolates() => Self { beta: 0.0, revival: 0.0, rule: Rule::Off },
+            Method::Multiplicative => {
+                Self { beta: 0.4, revival: REVIVAL, rule: Rule::Nesterov { steps: 2.0 } }
+            }
             Method::Anls(_) => restarts((1.1, 1.05)),
             _ => restarts((1.01, 1.005)),
         }
@@ -47,7 +59,8 @@ impl Momentum {
             Rule::Nesterov { steps } => {
                 *steps = if has_fallen { *steps + 1.0 } else { *steps / 2.0 };
                 self.beta = (*steps / (*steps + 3.0)).min(MOST_MULTIPLICATIVE);
-                true
+                self.revival *= if has_fallen { 1.0 } else { 0.1 };
+                has_fallen
             }
             Rule::Restarts { growth, earlier, cap } => {
                 let used = self.beta;

@@ -11,10 +11,12 @@ use crate::{Error, Init, Loss, Penalty, Settings};
 const MOST_COMPONENTS: usize = 128;
 /// The search ends after this many ranks that bring no gain.
 const PATIENCE: usize = 3;
-/// A higher rank must lower the held-out error by this share of it, and by this much outright.
-const GAIN: (f64, f64) = (1e-3, 5e-4);
+/// A higher rank must lower the held-out error by this share of it, and of the error at the first rank,
+/// and by this much outright. Less is chance, or a trial that came nearer to convergence. Under the KL
+/// loss, that holds for the root of the error.
+const GAIN: [f64; 3] = [1e-3, 2e-3, 1e-6];
 /// The stopping rule and the iteration limit of each trial.
-const TRIAL: (f64, usize) = (5e-4, 400);
+const TRIAL: (f64, usize) = (5e-4, 600);
 /// Under the KL loss, this share of the prediction is uniform. A count where the fit is zero would
 /// otherwise outweigh all others.
 const BACKGROUND: f64 = 0.01;
@@ -104,7 +106,7 @@ pub(crate) fn run(
         (RankCurve { rank: least, held_out: Vec::new(), status: Status::Converged }, Some(least));
     while let Some(rank) = next {
         match trial(rank) {
-            Ok(point) => curve.add(point),
+            Ok(point) => curve.add(point, loss),
             Err(status) if curve.held_out.is_empty() => return Err(Error::NoRank { status }),
             Err(status) => return Ok(RankCurve { status, ..curve }),
         }
@@ -114,10 +116,12 @@ pub(crate) fn run(
 }
 
 impl RankCurve {
-    fn add(&mut self, point: (usize, f64)) {
+    fn add(&mut self, point: (usize, f64), loss: Loss) {
         self.held_out.insert(self.held_out.partition_point(|it| it.0 < point.0), point);
-        let better = |best: (usize, f64), next: (usize, f64)| {
-            if next.1 < best.1 - (GAIN.0 * best.1).max(GAIN.1) { next } else { best }
+        let size = |point: (usize, f64)| if loss == Loss::Kl { point.1.sqrt() } else { point.1 };
+        let least = (GAIN[1] * size(self.held_out[0])).max(GAIN[2]);
+        let better = |best, next| {
+            if size(next) < size(best) - (GAIN[0] * size(best)).max(least) { next } else { best }
         };
         self.rank = self.held_out.iter().copied().reduce(better).map_or(self.rank, |best| best.0);
     }

@@ -86,7 +86,7 @@ pub(crate) fn start<T: Float>(
 }
 
 impl Pair {
-    /// Makes the pair feasible, brings its product to the size of the data unless it `is_sized`,
+    /// Makes the pair feasible, brings its product to the size of the data (only down, if it `is_sized`),
     /// and gives each column of `W` the size of its row of `H` unless a penalty cares.
     fn settle(&mut self, source: &Source<'_>, settings: &Settings<'_>, is_sized: bool) {
         let (fixed, root, rank) = (settings.fixed_count(), source.units.root(), self.w.ncols());
@@ -122,8 +122,9 @@ impl Pair {
         let largest = terms().fold(f64::MIN, f64::max);
         let total = largest + terms().map(|term| (term - largest).exp()).sum::<f64>().ln();
         let excess = total - share - ((rank - fixed) as f64).ln();
-        let excess =
-            if !is_sized && excess.is_finite() && excess.abs() > 2_f64.ln() { excess } else { 0.0 };
+        let is_off =
+            excess.is_finite() && if is_sized { excess } else { excess.abs() } > 2_f64.ln();
+        let excess = if is_off { excess } else { 0.0 };
         for k in 0..rank {
             let (tilt, excess) =
                 (0.5 * (of_w[k] - of_h[k]), if k < fixed { 0.0 } else { 0.5 * excess });
@@ -133,7 +134,11 @@ impl Pair {
         }
         if settings.chosen_method() == Method::Multiplicative {
             let free = self.w.col_iter_mut().skip(fixed).chain(self.ht.col_iter_mut());
-            free.flat_map(|it| it.iter_mut()).for_each(|value| *value = value.max(root * FLOOR));
+            for column in free {
+                let size = column.norm_max();
+                let floor = FLOOR * if size > 0.0 { size.min(root) } else { root };
+                column.iter_mut().for_each(|value| *value = value.max(floor));
+            }
         }
     }
 }

@@ -97,3 +97,21 @@ fn the_kl_loss_fits_known_components_and_refuses_what_it_cannot_do() {
         );
     }
 }
+
+#[test]
+fn a_labelled_run_with_an_empty_sample_is_resumed_but_not_in_another_order() {
+    let sandbox = Sandbox::new();
+    sandbox.put_text("l.csv", "id,a,b,c\nx,1,2,3\ny,,,\nz,2,4,6.1\n");
+    sandbox.put_text("turned.csv", "id,a,b,c\nz,2,4,6.1\ny,,,\nx,1,2,3\n");
+    let first = sandbox.json("nmf l.csv --rank 1 --samples rows -o first");
+    let flags =
+        "--rank 1 --samples rows --start-w first/components.csv --start-h first/coefficients.csv";
+    let second = sandbox.json(&format!("nmf l.csv {flags} --max-iter 0"));
+    let [first, second] = [first, second].map(|it| it["relative_error"].as_f64().unwrap());
+    assert!((first - second).abs() < 1e-9);
+    sandbox.check_fails(
+        &format!("nmf turned.csv {flags} --force"),
+        1,
+        "has the sample \"x\" where",
+    );
+}

@@ -29,7 +29,8 @@ pub(crate) struct Nmf {
     /// Reference components to measure the result against
     #[arg(long, value_name = "FILE", value_parser = source())]
     pub truth: Option<Source>,
-    /// Whether each component of --truth, --fixed and --start-w is a column or a row [default: columns]
+    /// Whether each component of --truth, --fixed and --start-w is a column or a row [default: columns, or
+    /// for --start-w as --samples]
     #[arg(long, value_name = "SIDE")]
     pub atoms_in: Option<Side>,
     #[command(flatten)]

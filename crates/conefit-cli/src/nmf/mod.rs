@@ -2,8 +2,8 @@
 
 mod flags;
 
-use conefit::faer::Mat;
-use conefit::io::{AlignOptions, Image, Source, Values};
+use conefit::faer::{Mat, MatRef};
+use conefit::io::{AlignOptions, Image, Match, Source, Values};
 use conefit::nmf::{self, Factorization, Init};
 use conefit::nnls::{self, Samples};
 use conefit::{Budget, Columns, Real};
@@ -63,20 +63,8 @@ impl Problem {
         }
         let truth = args.truth.as_ref().map(|it| known(it, &[], &samples)).transpose()?;
         truth.iter().try_for_each(|truth| reference::check(truth, false))?;
-        let mut start = None;
-        if let (Some(w), Some(h)) = (&args.iterations.start_w, &args.iterations.start_h) {
-            let (w, mut h) = (known(w, &[], &samples)?, Input::coefficients(h, &args.reading)?);
-            if h.data.shape().1 == samples.data.stored().shape().1 {
-                h.data = h.data.keep_samples(&samples.data.samples());
-            }
-            let (given, mut placed) =
-                (w.atoms.to_matrix(), Mat::zeros(samples.data.shape().0, w.kept.len()));
-            w.rows
-                .iter()
-                .enumerate()
-                .for_each(|(at, &row)| placed.row_mut(row).copy_from(given.row(at)));
-            start = Some([placed, h.to_matrix()]);
-        }
+        let start = args.iterations.start_w.as_ref().zip(args.iterations.start_h.as_ref());
+        let start = start.map(|files| read_start(files, &samples, args)).transpose()?;
         let feature_image = args.feature_image.map(|picture| picture.in_format(samples.format));
         let features = samples.data.stored().shape().0;
         if let Some(Image { height, width, .. }) =
@@ -130,8 +118,7 @@ impl Problem {
         notes.settings = args.selection.settings(&args.reading);
         notes.settings.extend(args.to_json(&settings));
         // Rows that nothing was fitted to are NaN, and have no part in any angle.
-        let seen = |value: T| if value.to_f64().is_nan() { T::from_f64(0.0) } else { value };
-        let w = Mat::from_fn(found.w.nrows(), found.w.ncols(), |row, k| seen(found.w[(row, k)]));
+        let w = without_gaps(found.w.as_ref());
         if let Some(truth) = &self.truth {
             reference::note_truth(&mut notes, truth, w.as_ref())?;
         }
@@ -202,4 +189,37 @@ impl Problem {
         })));
         notes
     }
+}
+
+/// The starting factors. Both are laid out as this command writes them, and their gaps count as zeros.
+fn read_start(
+    (w, h): (&Source, &Source),
+    samples: &Input,
+    args: &Nmf,
+) -> Result<[Mat<f64>; 2], Failure> {
+    let options = AlignOptions { rule: args.selection.rule(), atoms: Vec::new(), keep_gaps: true };
+    let w = Input::atoms(w, args.atoms_in.or(args.reading.samples), &args.reading.tables)?;
+    let (w, mut h) = (Known::align(w, samples, &options)?, Input::coefficients(h, &args.reading)?);
+    let names = [&h, samples].map(|it| it.data.stored().labels().samples.as_ref());
+    if let ([Some(own), Some(wanted)], false) = (names, options.rule == Match::Position)
+        && let Some((own, wanted)) = own.iter().zip(wanted).find(|pair| pair.0 != pair.1)
+    {
+        return Err(Failure::Refused(format!(
+            "{} has the sample {own:?} where {} has {wanted:?}; put them in one order, or use --match position",
+            h.name(),
+            samples.name()
+        )));
+    }
+    if h.data.shape().1 == samples.data.stored().shape().1 {
+        h.data = h.data.keep_samples(&samples.data.samples());
+    }
+    let (given, mut placed) =
+        (w.atoms.to_matrix(), Mat::zeros(samples.data.shape().0, w.kept.len()));
+    w.rows.iter().enumerate().for_each(|(at, &row)| placed.row_mut(row).copy_from(given.row(at)));
+    Ok([placed, h.to_matrix()].map(|factor| without_gaps(factor.as_ref())))
+}
+
+fn without_gaps<T: Real>(factor: MatRef<'_, T>) -> Mat<T> {
+    let seen = |value: T| if value.to_f64().is_nan() { T::from_f64(0.0) } else { value };
+    Mat::from_fn(factor.nrows(), factor.ncols(), |row, column| seen(factor[(row, column)]))
 }

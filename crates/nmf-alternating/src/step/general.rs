@@ -57,9 +57,14 @@ impl Solver {
             }
             Self::Multiplicative => {
                 let fits = gram * x.as_ref();
-                zip!(&mut x, targets, &fits).for_each(|faer::unzip!(x, target, fit)| {
-                    *x = if *fit > 0.0 { (*x * *target / *fit).max(FLOOR) } else { x.max(FLOOR) };
-                });
+                for k in 0..x.nrows() {
+                    let floor = FLOOR / gram[(k, k)].sqrt().max(1.0);
+                    zip!(x.as_mut().row_mut(k), targets.row(k), fits.row(k)).for_each(
+                        |faer::unzip!(x, target, fit)| {
+                            *x = if *fit > 0.0 { *x * *target / *fit } else { *x }.max(floor);
+                        },
+                    );
+                }
             }
             Self::Exact(_) | Self::Sparse(_) => _ = self.minimise(gram, targets, x, watch),
         }

@@ -18,12 +18,9 @@ use crate::kernel::sweep::{Sweep, Sweeper, gram_times, sweep_lanes};
 use crate::kernel::{Float, LANES, pair, sum_of, vectorized};
 use crate::{Loss, Penalty};
 
-/// Multiplicative updates keep entries above this, in the units of the run, since a zero would stay.
+/// Multiplicative updates keep entries above this, since a zero would stay. It is in the units of the
+/// run, and is divided by the size of the other factor's component if that is over 1.
 pub(crate) const FLOOR: f64 = 1e-9;
-/// An entry near the floor would take hundreds of updates to matter again. So in extrapolated runs,
-/// which promise no descent, one that grows by a share is at least this times that share of the largest
-/// in its line. From about 0.1 on, runs oscillate.
-const REVIVAL: f64 = 0.02;
 
 /// How a factor is updated.
 #[derive(Clone, Copy)]
@@ -50,6 +47,8 @@ pub(crate) struct Step<'a, T> {
     /// The last accepted value, from which the result is extrapolated by `beta`.
     pub accepted: &'a Factor<T>,
     pub beta: f64,
+    /// See [`Momentum::revival`](crate::momentum::Momentum::revival).
+    pub revival: f64,
     /// Multiplicative updates need a positive extrapolation, and use it only as their own start.
     pub is_multiplicative: bool,
 }
@@ -93,13 +92,13 @@ impl<T: Float> Step<'_, T> {
                         .sum::<f64>();
                 }
                 if self.side == Side::W || ahead.is_none() || self.is_multiplicative {
-                    of_next.count(next, self.penalty);
+                    of_next.count(next, (self.penalty, self.fixed));
                 }
                 if let Some(ahead) = &mut ahead {
                     let ahead = &mut ahead[run * RUN * size..][..next.len()];
                     self.extrapolate(self.accepted.from(first), next, ahead);
                     if !self.is_multiplicative || !self.penalty.is_zero() {
-                        of_ahead.count(ahead, self.penalty);
+                        of_ahead.count(ahead, (self.penalty, self.fixed));
                     }
                 }
             }
@@ -174,15 +173,18 @@ impl<T: Float> Step<'_, T> {
 
     /// Minimises Lee and Seung's majorant of the KL loss, with the penalty.
     fn multiply(&self, own: &mut [T], products: &[T], sums: &[T]) {
-        let revival = if self.beta > 0.0 { REVIVAL } else { 0.0 };
         let [l1, l2, floor, revival, tiny, half] =
-            [self.penalty.l1, self.penalty.l2, FLOOR, revival, T::TINY, 0.5].map(T::from_f64);
+            [self.penalty.l1, self.penalty.l2, FLOOR, self.revival, T::TINY, 0.5].map(T::from_f64);
         vectorized(
             #[inline(always)]
             || {
                 let (one, mut largest) = (T::from_f64(1.0), [T::ZERO; LANES]);
-                for run in own.as_chunks::<LANES>().0 {
-                    (0..LANES).for_each(|lane| largest[lane] = largest[lane].at_least(run[lane]));
+                for (run, sums) in
+                    own.as_chunks::<LANES>().0.iter().zip(sums.as_chunks::<LANES>().0)
+                {
+                    (0..LANES).for_each(|lane| {
+                        largest[lane] = largest[lane].at_least(run[lane] * sums[lane])
+                    });
                 }
                 let runs = products.as_chunks::<LANES>().0.iter().zip(sums.as_chunks::<LANES>().0);
                 for (own, (products, sums)) in own.as_chunks_mut::<LANES>().0.iter_mut().zip(runs) {
@@ -192,9 +194,11 @@ impl<T: Float> Step<'_, T> {
                             let ridge = l2 * own[lane] * product;
                             cost = half * cost + (half * half * cost * cost + ridge).sqrt();
                         }
-                        let ratio = product / cost.at_least(tiny);
+                        let inverse = one / cost.at_least(tiny);
+                        let ratio = product * inverse;
                         let growth = one - (one + one - ratio).at_least(T::ZERO);
-                        let least = (revival * growth * largest[lane]).at_least(floor);
+                        let least = (revival * growth * largest[lane] * inverse)
+                            .at_least(floor / cost.at_least(one));
                         own[lane] = (own[lane] * ratio).at_least(least);
                     }
                 }
@@ -283,7 +287,11 @@ impl<T: Float> Step<'_, T> {
                 // A falling entry is extrapolated in its reciprocal.
                 for ((out, &new), &old) in entries {
                     let change = beta * (new - old);
-                    let lower = (new * new / (new - change).at_least(tiny)).at_least(floor);
+                    let lower = if new > floor {
+                        (new * new / (new - change).at_least(tiny)).at_least(floor)
+                    } else {
+                        new
+                    };
                     *out = if new >= old { new + change } else { lower };
                 }
             },
@@ -292,6 +300,10 @@ impl<T: Float> Step<'_, T> {
 }
 
 /// A factor with its totals.
-pub(crate) fn summed<T: Float>(factor: Factor<T>, loss: Loss, penalty: Penalty) -> Summed<T> {
+pub(crate) fn summed<T: Float>(
+    factor: Factor<T>,
+    loss: Loss,
+    penalty: (Penalty, usize),
+) -> Summed<T> {
     Summed { totals: Totals::of(&factor, loss, penalty), factor: Arc::new(factor) }
 }

@@ -75,3 +75,10 @@ fn components_sum_to_one_and_come_by_the_share_that_they_explain() {
         );
     }
 }
+
+#[test]
+fn high_counts_do_not_hide_the_last_component() {
+    let data = counts(&(uniform(100, 10, 14) * uniform(10, 300, 15) * 100.0), 16);
+    let curve = choose_rank(&data, &settings(|it| it.loss = Loss::Kl), &Budget::default());
+    assert_eq!(curve.unwrap().rank, 10);
+}

@@ -251,3 +251,33 @@ fn a_projection_lets_components_be_signed() {
     assert!(found.fit.summary.relative_error < 1e-5);
     assert!(found.w.row(0).iter().all(|&x| x >= 0.0) && found.w.col(0).iter().any(|&x| x < -0.01));
 }
+
+#[test]
+fn one_huge_count_does_not_derail_extrapolation() {
+    let mut data = counts(&(planted(96, 200, 5, 22) * 20.0), 23);
+    data[(0, 0)] = 1e7;
+    let [plain, default] = [Some(false), None].map(|extrapolate| {
+        let settings = settings(|it| (it.loss, it.extrapolate) = (Loss::Kl, extrapolate));
+        run(&data, 6, &settings).divergence.unwrap()
+    });
+    assert!(default < 1.001 * plain, "{default} {plain}");
+}
+
+#[test]
+fn a_tiny_penalty_leaves_fixed_components_in_large_units_usable() {
+    let w = uniform(60, 4, 24);
+    let (data, fixed) = (&w * uniform(4, 200, 25), w.subcols(0, 2) * 1e6);
+    for loss in [Loss::Frobenius, Loss::Kl] {
+        let mut settings = settings(|it| (it.loss, it.fixed) = (loss, Some(fixed.as_ref())));
+        (settings.penalty_w.l2, settings.penalty_h.l2) = (1e-9, 1e-9);
+        assert!(run(&data, 4, &settings).fit.summary.relative_error < 1e-3, "{loss:?}");
+    }
+}
+
+#[test]
+fn neither_a_start_nor_zero_data_is_fitted_worse_than_by_zeros() {
+    let start = factorize::<f64>(uniform(200, 200, 26), 50, &Settings::default(), &limited(0));
+    assert!(start.unwrap().fit.summary.relative_error < 1.0);
+    let found = run(Mat::<f64>::zeros(4, 6), 2, &settings(|it| it.loss = Loss::Kl));
+    assert_eq!((found.fit.summary.relative_error, found.divergence), (0.0, Some(0.0)));
+}

@@ -15,6 +15,7 @@ from .._run import ConvergenceWarning
 from .base import Mixer
 
 _LOSSES = {"frobenius": "frobenius", 2: "frobenius", "kullback-leibler": "kl", "kl": "kl", 1: "kl"}
+_SOLVERS = ("cd", "mu", "hals", "anls", "pg")
 
 
 class NMF(Mixer):
@@ -143,6 +144,8 @@ class NMF(Mixer):
         options = {f"{name}_w": it for name, it in self._penalties(alpha_H, count).items()}
         options |= self._penalties(self.alpha_W, features)
         options |= self._given("k", "missing", "threads", "time_limit", "tol", "max_iter")
+        if self.solver not in _SOLVERS:
+            raise ValueError(f"solver is {self.solver!r}, but must be one of {_SOLVERS}")
         method: Any = {"cd": "auto", "mu": "auto" if loss == "kl" else "mu"}.get(self.solver)
         options |= {"method": method or self.solver, "extrapolate": True if method else None}
         with warnings.catch_warnings():
@@ -164,10 +167,11 @@ class NMF(Mixer):
 
         self.components_, self.n_iter_ = fit.W.T, len(fit.history)
         self.n_components_ = self._n_features_out = rank
-        codes = self._encode(samples)
-        kl = codes.divergence
+        # A run that is out of time keeps its own coefficients.
+        codes = fit.coefficients if fit.status == "time_limit" else self._encode(samples)
+        kl = fit.divergence if fit.status == "time_limit" else codes.divergence
         self.reconstruction_err_ = float(
-            np.linalg.norm(codes.residual_norm) if kl is None else np.sqrt(2 * kl)
+            np.hypot.reduce(codes.residual_norm) if kl is None else np.sqrt(2 * kl)
         )
         return np.asarray(codes.x.T)
 
@@ -212,6 +216,8 @@ class NMF(Mixer):
     def _penalties(self, alpha: float, size: int) -> dict[str, Any]:
         if not 0 <= self.l1_ratio <= 1:
             raise ValueError(f"l1_ratio is {self.l1_ratio}, but must be from 0 to 1")
+        if not alpha >= 0:
+            raise ValueError(f"alpha_W or alpha_H is {alpha}, but must be at least 0")
         return {"l1": size * alpha * self.l1_ratio, "l2": size * alpha * (1 - self.l1_ratio)}
 
     def _encode(self, samples: Any) -> Any:
