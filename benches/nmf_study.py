@@ -4,14 +4,13 @@ Run it through ``cargo xtask bench nmf``. It needs the public data. ``--write`` 
 docs/performance.md.
 """
 
-import time
 import warnings
 from functools import partial
 
 from peers import THREADS, np, scipy
 from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
-from study import duration, header, publish, read, row
+from study import duration, header, publish, read, row, timed
 
 import conefit
 
@@ -66,13 +65,6 @@ def uniform_start(X, rank, seed):
     return tuple(
         (size * rng.random(it)).astype(X.dtype) for it in [(X.shape[0], rank), (rank, X.shape[1])]
     )
-
-
-def timed(call):
-    # Idle BLAS threads spin for a while after their last call, and would take a core from this one.
-    time.sleep(0.3)
-    start = time.perf_counter()
-    return call(), time.perf_counter() - start
 
 
 def fit_theirs(model, X, **start):

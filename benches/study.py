@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import sys
+import time
 import warnings
 from pathlib import Path
 
@@ -19,6 +20,14 @@ PAGE = ROOT / "docs/performance.md"
 def read(name):
     values = conefit.read(DATA / name).values
     return values.astype(float) if hasattr(values, "tocsc") else np.asarray(values, float, "F")
+
+
+def timed(call):
+    """The result of one call, and its seconds."""
+    # Idle BLAS threads spin for a while after their last call, and would take a core from this one.
+    time.sleep(0.3)
+    start = time.perf_counter()
+    return call(), time.perf_counter() - start
 
 
 def duration(seconds):

@@ -12,18 +12,20 @@ const BELOW: &[(&str, &[&str])] = &[
     ("nnls-sparse", &["nnls-core"]),
     ("nmf-separable", &["nnls-sparse"]),
     ("nmf-alternating", &["nnls-sparse"]),
+    ("nmf-functional", &["nmf-alternating"]),
     ("conefit-io", &["nnls-core"]),
-    ("conefit", &["nmf-separable", "nmf-alternating", "conefit-io"]),
+    ("conefit", &["nmf-separable", "nmf-functional", "conefit-io"]),
     ("conefit-cli", &["conefit"]),
     ("conefit-py", &["conefit-cli"]),
 ];
 
-/// Outside libraries that would drag a file format, a terminal or Python into a solver, by owner.
+/// Outside libraries that would drag a file format, an LP solver, a terminal or Python into a crate, by owner.
 const OWNERS: &[(&str, &[&str])] = &[
     (
         "conefit-io",
         &["csv-core", "flate2", "hdf5-pure", "image", "npyz", "png", "quick-xml", "tiff", "zip"],
     ),
+    ("nmf-functional", &["good_lp"]),
     ("conefit-cli", &["clap", "indicatif", "signal-hook"]),
     ("conefit-py", &["numpy", "pyo3"]),
 ];

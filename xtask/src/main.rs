@@ -17,6 +17,8 @@ const USAGE: &str = "usage:
   cargo xtask bench [FILTER] [--write]  time the workloads whose names contain FILTER beside
                                         their peers; --write updates docs/performance.md
   cargo xtask bench nmf [--write]       time NMF beside scikit-learn
+  cargo xtask bench functional [--write]
+                                        smooth NMF and its projections, beside an SDP
   cargo xtask bench sweep [--write]     time NNLS from Python over many shapes
   cargo xtask bench reading [--write]   time the readers beside Python's usual ones
   cargo xtask bench sparse-study [--write]
@@ -86,6 +88,7 @@ fn bench(arguments: &[String]) -> Result<()> {
         .and_then(|python| python.install_conefit("release").map(|()| python));
     let script = match arguments.first().map(String::as_str) {
         Some("nmf") => Some("benches/nmf_study.py"),
+        Some("functional") => Some("benches/functional_study.py"),
         Some("reading") => Some("benches/reading.py"),
         Some("sweep") => Some("benches/sweep.py"),
         Some("sparse-study") => Some("benches/sparse_study.py"),

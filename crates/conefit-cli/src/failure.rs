@@ -32,6 +32,9 @@ pub(crate) enum Failure {
 
     #[error(transparent)]
     Nmf(conefit::nmf::Error),
+
+    #[error(transparent)]
+    Functional(conefit::functional::Error),
 }
 
 impl Failure {
@@ -74,6 +77,15 @@ impl From<conefit::nmf::Error> for Failure {
         match error {
             conefit::nmf::Error::Input(error) => error.into(),
             error => Self::Nmf(error),
+        }
+    }
+}
+
+impl From<conefit::functional::Error> for Failure {
+    fn from(error: conefit::functional::Error) -> Self {
+        match error {
+            conefit::functional::Error::Nmf(error) => error.into(),
+            error => Self::Functional(error),
         }
     }
 }

@@ -84,7 +84,7 @@ impl<'a> Objective<'a> {
 }
 
 /// Reads one value for each of `count` atoms or samples, and keeps those at the indices `kept`.
-fn read_list(
+pub(crate) fn read_list(
     (flag, source, tables): (&str, &Source, &Tables),
     (count, names): (usize, Option<&[String]>),
     each: &str,

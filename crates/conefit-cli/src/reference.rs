@@ -2,7 +2,7 @@
 
 use conefit::faer::{Mat, MatRef};
 use conefit::separable::{self, Matching};
-use conefit::{Real, nnls};
+use conefit::{Real, functional, nnls};
 use serde_json::{Value, json};
 
 use crate::Failure;
@@ -45,6 +45,20 @@ pub(crate) fn note_truth<T: Real>(
     notes.lines.push(("mean angle", format!("{:.3}° to {}", sad.mean, truth.atoms.name())));
     notes.lines.extend(mrsa.map(|mrsa| ("mean MRSA", format!("{:.3}", mrsa.mean))));
     Ok(())
+}
+
+/// Reports the signal-to-interference ratios, if the truth has as many components.
+pub(crate) fn note_interference<T: Real>(notes: &mut Notes, truth: &Known, w: MatRef<'_, T>) {
+    let (w, truth) = (on_rows(w, truth), truth.atoms.to_matrix());
+    let w = Mat::from_fn(w.nrows(), w.ncols(), |row, component| w[(row, component)].to_f64());
+    if let Ok(functional::Recovery { mixed, strict, .. }) =
+        functional::recovery([w.as_ref(), truth.as_ref()], None)
+    {
+        notes.findings.extend(object(json!({"sir_db": mixed.w, "strict_sir_db": strict.w})));
+        notes
+            .lines
+            .push(("SIR", format!("{:.1} dB, or {:.1} dB without mixing", mixed.w, strict.w)));
+    }
 }
 
 /// Reports the nearest entries, and returns the name of each component's nearest.

@@ -40,7 +40,7 @@ struct Record {
 pub(crate) struct Described {
     feature_names: Option<Vec<String>>,
     sample_names: Option<Vec<String>>,
-    axis: Option<Vec<f64>>,
+    pub axis: Option<Vec<f64>>,
     axis_unit: Option<String>,
     band_widths: Option<Vec<f64>>,
     pub bad_bands: Vec<usize>,

@@ -62,9 +62,17 @@ pub(crate) fn omits_missing(missing: Option<&str>) -> PyResult<bool> {
 
 /// A number of components, or `None` for "auto".
 pub(crate) fn rank(rank: &Bound<'_, PyAny>) -> PyResult<Option<usize>> {
-    match rank.extract::<&str>() {
+    count_or_auto("rank", rank, 1)
+}
+
+pub(crate) fn count_or_auto(
+    name: &str,
+    value: &Bound<'_, PyAny>,
+    least: u8,
+) -> PyResult<Option<usize>> {
+    match value.extract::<&str>() {
         Ok("auto") => Ok(None),
-        Ok(word) => Err(invalid(format!("rank is {word:?}, but must be a number or \"auto\""))),
-        Err(_) => count("rank", rank.extract()?, 1).map(Some),
+        Ok(word) => Err(invalid(format!("{name} is {word:?}, but must be a number or \"auto\""))),
+        Err(_) => count(name, value.extract()?, least).map(Some),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use conefit::{nmf, nnls, separable, sparse};
+use conefit::{functional, nmf, nnls, separable, sparse};
 use pyo3::PyErr;
 use pyo3::exceptions::{PyMemoryError, PyValueError};
 
@@ -48,5 +48,11 @@ impl Refusal for separable::Error {
 impl Refusal for nmf::Error {
     fn core(&self) -> Option<&nnls::Error> {
         if let Self::Input(error) = self { Some(error) } else { None }
+    }
+}
+
+impl Refusal for functional::Error {
+    fn core(&self) -> Option<&nnls::Error> {
+        if let Self::Nmf(error) = self { error.core() } else { None }
     }
 }

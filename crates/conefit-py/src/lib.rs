@@ -17,6 +17,7 @@ mod arguments;
 mod command;
 mod compare;
 mod errors;
+mod functional;
 mod layout;
 mod matrix;
 mod nmf;
@@ -39,6 +40,7 @@ mod _conefit {
         align::align,
         command::main,
         compare::compare,
+        functional::{evaluate_curves, functional_nmf, project_nonnegative, recovery},
         nmf::nmf,
         nnls::{dictionary::Dictionary, gram::nnls_gram, nnls},
         read::read,

@@ -13,7 +13,8 @@ use pyo3::types::{PyDict, PyString, PyTuple};
 
 use crate::align::{self, Described};
 use crate::arguments::{self, Integer, choice, omits_missing, optional_count};
-use crate::errors::invalid;
+use crate::errors::{Refusal, invalid};
+use crate::layout::Layout;
 use crate::matrix::Matrix;
 use crate::package::Import;
 use crate::results::{self, Float};
@@ -125,7 +126,7 @@ pub(crate) fn nmf<'py>(
     time_limit: Option<f64>,
     progress: Option<&Object<'py>>,
 ) -> PyResult<Object<'py>> {
-    let problem = Problem::new(X, missing, weights, fixed, r#match)?;
+    let problem = Problem::new(("X", X), missing, weights, fixed, r#match)?;
     let given = init
         .filter(|init| !init.is_instance_of::<PyString>())
         .map(|init| problem.start(init))
@@ -161,8 +162,8 @@ fn penalty(l1: Option<f64>, l2: Option<f64>) -> Penalty {
     Penalty { l1: l1.unwrap_or_default(), l2: l2.unwrap_or_default() }
 }
 
-struct Problem<'py> {
-    data: Matrix<'py>,
+pub(crate) struct Problem<'py> {
+    pub data: Matrix<'py>,
     weights: Option<Matrix<'py>>,
     /// Those weights, with zeros for the bands that are bad or that the fixed components lack.
     masked: Option<Mat<f64>>,
@@ -170,17 +171,17 @@ struct Problem<'py> {
 }
 
 impl<'py> Problem<'py> {
-    fn new(
-        X: &Object<'py>,
+    pub(crate) fn new(
+        (name, X): (&'static str, &Object<'py>),
         missing: Option<&str>,
         weights: Option<&Object<'py>>,
         fixed: Option<&Object<'py>>,
         rule: Option<&str>,
     ) -> PyResult<Self> {
         let data = if omits_missing(missing)? {
-            Matrix::with_gaps("X", X)?
+            Matrix::with_gaps(name, X)?
         } else {
-            Matrix::samples("X", X)?
+            Matrix::samples(name, X)?
         };
         let weights = weights.map(|it| data.beside("weights", it)).transpose()?;
         let (described, rows) = (Described::of(X)?, data.columns().shape().0);
@@ -206,7 +207,11 @@ impl<'py> Problem<'py> {
         Ok([Matrix::plain("W", &w)?.to_matrix(), self.data.beside("H", &h)?.to_matrix()])
     }
 
-    fn samples(&self) -> Samples<'_> {
+    pub(crate) fn explain(&self, error: impl Refusal) -> PyErr {
+        self.data.explain(error, "pass missing=\"omit\" to leave such entries out of the fit")
+    }
+
+    pub(crate) fn samples(&self) -> Samples<'_> {
         let mut samples = Samples::new(self.data.columns());
         if self.data.declares_gaps {
             samples = samples.omit_missing();
@@ -243,6 +248,16 @@ fn solve<'py, T: Float>(
 ) -> PyResult<Object<'py>> {
     let samples = problem.samples();
     let found = run.solve(py, |budget| solver::factorize::<T>(samples, rank, settings, budget))?;
+    let found = found.map_err(|error| problem.explain(error))?;
+    FACTORIZATION.call(py, fields(py, found, problem.data.layout)?)
+}
+
+/// The fields of a `conefit.Factorization`, after a warning if the run was stopped.
+pub(crate) fn fields<T: Float>(
+    py: Python<'_>,
+    found: Factorization<T>,
+    layout: Layout,
+) -> PyResult<Bound<'_, PyTuple>> {
     let Factorization {
         w,
         fit,
@@ -254,9 +269,7 @@ fn solve<'py, T: Float>(
         starts,
         curve,
         ..
-    } = found.map_err(|error| {
-        problem.data.explain(error, "pass missing=\"omit\" to leave such entries out of the fit")
-    })?;
+    } = found;
     warn_if_early(py, status)?;
     let errors = PyArray1::from_iter(py, history.iter().map(|it| it.error));
     let seconds = PyArray1::from_iter(py, history.iter().map(|it| it.seconds));
@@ -264,7 +277,7 @@ fn solve<'py, T: Float>(
         curve.map(|curve| PyDict::from_sequence(PyTuple::new(py, curve.held_out)?.as_any()));
     let fields = (
         results::matrix::<T>(py, w.as_ref())?,
-        results::fit(py, fit, problem.data.layout)?,
+        results::fit(py, fit, layout)?,
         divergence,
         explained.into_pyarray(py),
         stability.map(|it| it.into_pyarray(py)),
@@ -272,5 +285,5 @@ fn solve<'py, T: Float>(
         starts,
         curve.transpose()?,
     );
-    FACTORIZATION.call(py, fields)
+    fields.into_pyobject(py)
 }

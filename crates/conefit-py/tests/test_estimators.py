@@ -18,6 +18,7 @@ import conefit
         conefit.NNLSCoder(sum="eq", l2=0.1),
         conefit.NNLSCoder(k=2, sum="le"),
         conefit.SeparableNMF(),
+        conefit.FunctionalNMF(),
         conefit.NMF(),
         conefit.NMF(2, beta_loss="kullback-leibler", solver="mu"),
         conefit.SeparableNMF(2, method="svca", p=1, sum="eq"),

@@ -8,6 +8,7 @@
 //! | `sparse` | `nnls-sparse` | `sparse` | at most k nonzeros per sample |
 //! | `separable` | `nmf-separable` | `separable` | pure components, and unmixing |
 //! | `nmf` | `nmf-alternating` | `nmf` | nonnegative matrix factorization |
+//! | `functional` | `nmf-functional` | `functional` | NMF with smooth components |
 //! | `io` | `conefit-io` | `io` | files in and out |
 //!
 //! ```
@@ -23,6 +24,8 @@
 pub use conefit_io as io;
 #[cfg(feature = "nmf")]
 pub use nmf_alternating as nmf;
+#[cfg(feature = "functional")]
+pub use nmf_functional as functional;
 #[cfg(feature = "separable")]
 pub use nmf_separable as separable;
 pub use nnls_core as nnls;

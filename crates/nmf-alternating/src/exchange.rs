@@ -122,6 +122,16 @@ impl<'a> Checked<'a> {
         self.0.units
     }
 
+    /// The weight of a row as a share of the largest, or 0 if nothing in it is fitted.
+    pub fn row_weight(&self, row: usize) -> f64 {
+        if self.0.is_unseen(0, row) { 0.0 } else { self.0.row_weight(row) }
+    }
+
+    /// Whether some entry is missing although its row and its column have others.
+    pub fn has_holes(&self) -> bool {
+        self.0.has_holes
+    }
+
     /// Takes the units of the whole data.
     #[must_use]
     pub fn in_units(mut self, units: Units) -> Self {

@@ -118,9 +118,24 @@ pub struct Factorization<T> {
     pub curve: Option<RankCurve>,
 }
 
+impl<T> Factorization<T> {
+    /// The same run with other factors, for a crate that has factored a compressed form of its data.
+    pub fn with_factors<U>(self, w: Mat<U>, mut fit: Fit<U>) -> Factorization<U> {
+        let Self { status, divergence, mut explained, stability, history, starts, curve, .. } =
+            self;
+        let (whole, total) =
+            (1.0 - fit.summary.relative_error.powi(2), explained.iter().sum::<f64>());
+        explained
+            .iter_mut()
+            .for_each(|share| *share = *share / total.max(f64::MIN_POSITIVE) * whole.max(0.0));
+        fit.summary.status = status;
+        fit.column_status.fill(status);
+        Factorization { w, fit, status, divergence, explained, stability, history, starts, curve }
+    }
+}
+
 /// One iteration.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Record {
     /// The relative error `|X - WH|_F / |X|_F`, or under the KL loss the divergence over the sum of
     /// the data. Penalties count as part of the loss. It comes from products, and so has about half

@@ -83,8 +83,8 @@ pub enum Method {
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub enum Init<'a> {
-    /// NNDSVDa. With gaps, weights or fixed components it is random, and with [`Settings::k`] it is
-    /// [`Samples`](Self::Samples).
+    /// NNDSVDa. With gaps, weights or fixed components it is random, and with [`Settings::k`] or a
+    /// projection it is [`Samples`](Self::Samples).
     #[default]
     Auto,
     /// The positive parts of the singular vectors (Boutsidis and Gallopoulos 2008).

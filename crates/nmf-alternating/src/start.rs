@@ -37,8 +37,9 @@ pub(crate) fn start<T: Float>(
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(settings.seed);
     rng = (0..=number).fold(rng.clone(), |_, _| Xoshiro256PlusPlus::from_rng(&mut rng));
     let is_usual = !source.is_weighted() && settings.fixed.is_none();
+    let is_signed = settings.projection.is_some();
     let init = match settings.init {
-        Init::Auto | Init::Samples if settings.k.is_some() => Init::Samples,
+        Init::Auto | Init::Samples if settings.k.is_some() || is_signed => Init::Samples,
         _ if number > 0 => Init::Random,
         Init::Auto if is_usual => Init::Nndsvda,
         init => init,
@@ -72,7 +73,7 @@ pub(crate) fn start<T: Float>(
                 let out = pair.w.col_as_slice_mut(k);
                 out.iter_mut().for_each(|value| *value *= 1e-3 * mean);
                 source.for_each(column..column + 1, &mut Reader::default(), |_, row, value, _| {
-                    out[row] += root * value.max(0.0)
+                    out[row] += root * if is_signed { value } else { value.max(0.0) }
                 });
             }
         }

@@ -5,6 +5,7 @@ use conefit::io::{Format, Image, Order, Source};
 use conefit::nmf::{Init, Loss, Method, Penalty, Precision, Settings};
 use serde_json::{Map, Value, json};
 
+use super::smooth::Smooth;
 use crate::args::{Rank, Run, Side, named, nonnegative, source};
 use crate::reading::{Reading, Selection};
 use crate::results::object;
@@ -37,6 +38,8 @@ pub(crate) struct Nmf {
     pub constraints: Constraints,
     #[command(flatten)]
     pub iterations: Iterations,
+    #[command(flatten)]
+    pub smooth: Smooth,
     #[command(flatten)]
     pub selection: Selection,
     #[command(flatten)]
@@ -80,9 +83,10 @@ pub(crate) struct Constraints {
 #[derive(Args)]
 #[command(next_help_heading = "Iterations")]
 pub(crate) struct Iterations {
-    /// The update; auto is extrapolated hals, or for --loss kl extrapolated mu [default: auto]
-    #[arg(long, value_parser = named(&Method::NAMED))]
-    method: Option<Method>,
+    /// The update; auto is extrapolated hals, or for --loss kl extrapolated mu; ls is for
+    /// --basis poly [default: auto]
+    #[arg(long, value_parser = named(&UPDATES))]
+    method: Option<Update>,
     /// The first start; the others are random [default: auto]
     #[arg(long, value_parser = named(&Init::NAMED), conflicts_with = "start_w")]
     init: Option<Init<'static>>,
@@ -118,6 +122,19 @@ pub(crate) struct Iterations {
     precision: Option<Precision>,
 }
 
+/// A method of plain NMF, or `None` for LS.
+#[derive(Clone, Copy)]
+struct Update(Option<Method>);
+
+const UPDATES: [(&str, Update); Method::NAMED.len() + 1] = {
+    let (mut all, mut at) = ([("ls", Update(None)); Method::NAMED.len() + 1], 0);
+    while at < Method::NAMED.len() {
+        all[at] = (Method::NAMED[at].0, Update(Some(Method::NAMED[at].1)));
+        at += 1;
+    }
+    all
+};
+
 /// The picture of a component, and whether its order was stated.
 #[derive(Clone, Copy)]
 pub(crate) struct Picture(Image, bool);
@@ -138,8 +155,20 @@ impl Nmf {
     pub(crate) fn files(&self) -> Vec<&Source> {
         let (Constraints { fixed, weights, .. }, Iterations { start_w, start_h, .. }) =
             (&self.constraints, &self.iterations);
-        let beside = [&self.truth, fixed, weights, start_w, start_h, &self.selection.mask];
+        let beside = [
+            &self.truth,
+            fixed,
+            weights,
+            start_w,
+            start_h,
+            &self.smooth.points,
+            &self.selection.mask,
+        ];
         [&self.data].into_iter().chain(beside.into_iter().flatten()).collect()
+    }
+
+    pub(crate) fn is_ls(&self) -> bool {
+        matches!(self.iterations.method, Some(Update(None)))
     }
 
     /// The settings, but for what comes from files.
@@ -151,7 +180,7 @@ impl Nmf {
             l2: l2.unwrap_or_default(),
         };
         settings.loss = self.loss.unwrap_or_default();
-        settings.method = flags.method.unwrap_or_default();
+        settings.method = flags.method.and_then(|it| it.0).unwrap_or_default();
         settings.init = flags.init.unwrap_or_default();
         settings.precision = flags.precision.unwrap_or_default();
         settings.tolerance = flags.tol.unwrap_or(settings.tolerance);

@@ -1,15 +1,17 @@
 //! `conefit nmf`.
 
 mod flags;
+mod smooth;
 
 use conefit::faer::{Mat, MatRef};
 use conefit::io::{AlignOptions, Image, Match, Source, Values};
 use conefit::nmf::{self, Factorization, Init};
 use conefit::nnls::{self, Samples};
-use conefit::{Budget, Columns, Real};
+use conefit::{Budget, Columns, Real, functional};
 use serde_json::json;
 
 pub(crate) use self::flags::Nmf;
+use self::smooth::Model;
 use crate::args::Coefficients;
 use crate::input::Input;
 use crate::interrupt::Interrupt;
@@ -29,13 +31,15 @@ struct Problem {
     truth: Option<Known>,
     start: Option<[Mat<f64>; 2]>,
     feature_image: Option<Image>,
+    smooth: Option<Model>,
 }
 
 pub(crate) fn run(args: &Nmf, interrupt: &Interrupt) -> Result<(), Failure> {
     let usage = |error: nmf::Error| Failure::Usage(error.to_string());
     args.settings().check().map_err(usage)?;
+    let smooth = args.smooth.settings(args)?;
     let job = Job::start("nmf", &args.run, &args.files(), interrupt)?;
-    let problem = Problem::read(args)?;
+    let problem = Problem::read(args, smooth)?;
     if problem.samples.is_single() {
         problem.fit::<f32>(args, job)
     } else {
@@ -44,7 +48,7 @@ pub(crate) fn run(args: &Nmf, interrupt: &Interrupt) -> Result<(), Failure> {
 }
 
 impl Problem {
-    fn read(args: &Nmf) -> Result<Self, Failure> {
+    fn read(args: &Nmf, smooth: Option<functional::Settings>) -> Result<Self, Failure> {
         let (mut samples, tables) =
             (Input::samples(&args.data, &args.reading, &args.selection)?, &args.reading.tables);
         let known = |source: &Source, atoms: &[String], samples: &Input| {
@@ -80,7 +84,8 @@ impl Problem {
             .as_ref()
             .map(|it| objective::read_weights(it, &samples, tables))
             .transpose()?;
-        Ok(Self { samples, weights, fixed, truth, start, feature_image })
+        let smooth = smooth.map(|settings| Model::read(settings, &samples, args)).transpose()?;
+        Ok(Self { samples, weights, fixed, truth, start, feature_image, smooth })
     }
 
     fn fit<T: Real>(&self, args: &Nmf, mut job: Job<'_>) -> Result<(), Failure>
@@ -101,10 +106,21 @@ impl Problem {
             rank.filter(|&rank| rank <= nmf::MOST_COMPONENTS).unwrap_or(1),
             samples.data.stored().shape(),
         );
+        let mut notes = Notes { feature_image: self.feature_image, ..Notes::default() };
+        notes.settings = args.selection.settings(&args.reading);
+        notes.settings.extend(args.to_json(&settings));
         let found = job.solve(samples, bytes, |budget| {
             let budget = Budget { max_iterations: args.iterations.max_iter, ..*budget };
-            nmf::factorize::<T>(data, rank, &settings, &budget)
-                .map_err(|error| objective::explain(error.into(), self.weights.as_ref()))
+            let found = match &self.smooth {
+                None => nmf::factorize::<T>(data, rank, &settings, &budget).map_err(Failure::from),
+                Some(model) => {
+                    functional::factorize(data, model.points(), rank, &model.settings, &budget)
+                        .inspect(|found| model.describe(found, &mut notes))
+                        .map(|found| found.factors)
+                        .map_err(Failure::from)
+                }
+            };
+            found.map_err(|failure| objective::explain(failure, self.weights.as_ref()))
         })?;
 
         let name = |at: usize| match &self.fixed {
@@ -114,13 +130,12 @@ impl Problem {
             _ => folder::component_name(at),
         };
         let names = Vec::from_iter((0..found.w.ncols()).map(name));
-        let mut notes = self.notes(&found, &names);
-        notes.settings = args.selection.settings(&args.reading);
-        notes.settings.extend(args.to_json(&settings));
+        self.describe(&found, &names, &mut notes);
         // Rows that nothing was fitted to are NaN, and have no part in any angle.
         let w = without_gaps(found.w.as_ref());
         if let Some(truth) = &self.truth {
             reference::note_truth(&mut notes, truth, w.as_ref())?;
+            reference::note_interference(&mut notes, truth, w.as_ref());
         }
         let values: Vec<T> = found.w.col_iter().flat_map(|it| it.iter().copied()).collect();
         let names = job.format(samples).shows_names().then_some(names);
@@ -144,9 +159,8 @@ impl Problem {
         results.save(&job)
     }
 
-    fn notes<T>(&self, found: &Factorization<T>, names: &[String]) -> Notes {
+    fn describe<T>(&self, found: &Factorization<T>, names: &[String], notes: &mut Notes) {
         let Factorization { explained, stability, history, starts, curve, .. } = found;
-        let mut notes = Notes { feature_image: self.feature_image, ..Notes::default() };
         self.fixed.iter().for_each(|fixed| notes.describe("fixed", fixed));
         self.weights.iter().for_each(|weights| notes.describe_weights(weights));
         found.divergence.iter().for_each(|&divergence| notes.describe_divergence(divergence));
@@ -187,7 +201,6 @@ impl Problem {
                 "seconds": Vec::from_iter(history.iter().map(|it| it.seconds)),
             },
         })));
-        notes
     }
 }
 

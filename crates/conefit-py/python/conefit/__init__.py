@@ -13,6 +13,7 @@ from ._conefit import (
     Dictionary,
     compare,
     extract,
+    functional_nmf,
     make_middle_points,
     make_scene,
     make_smoothed,
@@ -21,13 +22,16 @@ from ._conefit import (
     nnls,
     nnls_gram,
     pareto_front,
+    project_nonnegative,
     read,
+    recovery,
     sparse_nnls,
     unmix,
 )
 from ._results.compare import Comparison, Matching
 from ._results.dataset import Dataset, Image
 from ._results.front import Front
+from ._results.functional import Curves, FunctionalFactorization, Projected, Recovery
 from ._results.nmf import Factorization, History
 from ._results.nnls import Fit
 from ._results.scene import Mixture, Scene
@@ -41,6 +45,7 @@ __all__ = [
     "Choice",
     "Comparison",
     "ConvergenceWarning",
+    "Curves",
     "Dataset",
     "Dictionary",
     "Entry",
@@ -48,16 +53,20 @@ __all__ = [
     "Factorization",
     "Fit",
     "Front",
+    "FunctionalFactorization",
     "History",
     "Image",
     "Matching",
     "Mixture",
     "Progress",
+    "Projected",
     "RankEstimate",
+    "Recovery",
     "Scene",
     "Unmixing",
     "compare",
     "extract",
+    "functional_nmf",
     "make_middle_points",
     "make_scene",
     "make_smoothed",
@@ -66,15 +75,18 @@ __all__ = [
     "nnls",
     "nnls_gram",
     "pareto_front",
+    "project_nonnegative",
     "read",
+    "recovery",
     "sparse_nnls",
     "unmix",
 ]
 
-_ESTIMATORS = {"NMF": "nmf", "NNLSCoder": "coder", "SeparableNMF": "separable"}
+_ESTIMATORS = {"FunctionalNMF": "functional", "NMF": "nmf", "NNLSCoder": "coder", "SeparableNMF": "separable"}
 
 if TYPE_CHECKING:
     from ._estimators.coder import NNLSCoder as NNLSCoder
+    from ._estimators.functional import FunctionalNMF as FunctionalNMF
     from ._estimators.nmf import NMF as NMF
     from ._estimators.separable import SeparableNMF as SeparableNMF
 else:

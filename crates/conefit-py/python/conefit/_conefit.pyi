@@ -1,12 +1,14 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from os import PathLike
-from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, final
+from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, final, overload
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from ._results.compare import Comparison
 from ._results.dataset import Dataset
 from ._results.front import Front
+from ._results.functional import FunctionalFactorization, Projected, Recovery
 from ._results.nmf import Factorization
 from ._results.nnls import Fit
 from ._results.scene import Mixture, Scene
@@ -19,7 +21,9 @@ __all__ = [
     "Dictionary",
     "align",
     "compare",
+    "evaluate_curves",
     "extract",
+    "functional_nmf",
     "main",
     "make_middle_points",
     "make_scene",
@@ -29,7 +33,9 @@ __all__ = [
     "nnls",
     "nnls_gram",
     "pareto_front",
+    "project_nonnegative",
     "read",
+    "recovery",
     "sparse_nnls",
     "unmix",
 ]
@@ -54,6 +60,7 @@ _Rank: TypeAlias = SupportsIndex | Literal["auto"]
 _Loss: TypeAlias = Literal["frobenius", "kl"]
 _Update: TypeAlias = Literal["auto", "hals", "anls", "anls-active-set", "anls-pivoting", "pg", "mu"]
 _Init: TypeAlias = Literal["auto", "nndsvd", "nndsvda", "nndsvdar", "random", "samples"]
+_Projection: TypeAlias = Literal["exact", "lp", "lp-max", "qp", "prox", "h1", "h2", "coefficients"]
 _Aggregate: TypeAlias = Literal["median", "mean"]
 
 VERSION: str
@@ -236,6 +243,49 @@ def nmf(
     time_limit: float | None = None,
     progress: _Observer | None = None,
 ) -> Factorization: ...
+def functional_nmf(
+    Y: _Matrix,
+    rank: _Rank,
+    *,
+    degree: _Rank | None = None,
+    knots: _Rank | None = None,
+    t: ArrayLike | Dataset | Literal["chebyshev"] | None = None,
+    projection: _Projection | None = None,
+    method: Literal["hals", "ls"] | None = None,
+    starts: SupportsIndex | None = None,
+    max_iter: SupportsIndex | None = None,
+    tol: float | None = None,
+    target_error: float | None = None,
+    extrapolate: bool | None = None,
+    weights: _Matrix | None = None,
+    missing: _Missing | None = None,
+    seed: SupportsIndex | None = None,
+    threads: SupportsIndex | None = None,
+    time_limit: float | None = None,
+    progress: _Observer | None = None,
+) -> FunctionalFactorization: ...
+@overload
+def project_nonnegative(
+    coefficients: ArrayLike,
+    method: _Projection | None = None,
+    *,
+    knots: ArrayLike | None = None,
+    full_output: Literal[False] = False,
+) -> NDArray[np.float64]: ...
+@overload
+def project_nonnegative(
+    coefficients: ArrayLike,
+    method: _Projection | None = None,
+    *,
+    knots: ArrayLike | None = None,
+    full_output: Literal[True],
+) -> Projected: ...
+def recovery(
+    W: _Matrix, true_W: _Matrix, H: _Matrix | None = None, true_H: _Matrix | None = None
+) -> Recovery: ...
+def evaluate_curves(
+    coefficients: ArrayLike, domain: tuple[float, float], knots: ArrayLike | None, t: ArrayLike
+) -> NDArray[np.float64]: ...
 def compare(W: _Matrix, reference: _Matrix) -> Comparison: ...
 def make_scene(
     *,

@@ -62,6 +62,11 @@ class Mixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         values = {name: getattr(self, name) for name in names}
         return {name: it for name, it in values.items() if it is not None and it is not False}
 
+    @staticmethod
+    def _with_shape(error: ValueError, samples: Any) -> ValueError:
+        count, features = samples.shape
+        return ValueError(f"{error} (n_samples = {count}, n_features = {features})")
+
     def _seed(self) -> int | None:
         """The seed for ``random_state``. Without one, fits repeat all the same."""
         if self.random_state is None or isinstance(self.random_state, int | np.integer):

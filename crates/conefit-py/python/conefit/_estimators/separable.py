@@ -93,8 +93,7 @@ class SeparableNMF(Mixer):
         try:
             fit = unmix(samples.T, self.n_components, seed=self._seed(), **search, **self._shared())
         except ValueError as error:
-            count, features = samples.shape
-            raise ValueError(f"{error} (n_samples = {count}, n_features = {features})") from None
+            raise self._with_shape(error, samples) from None
         self.components_, self.groups_ = fit.W.T, fit.groups
         self.n_components_ = self._n_features_out = fit.W.shape[1]
         self.reconstruction_err_ = float(np.linalg.norm(fit.residual_norm))
