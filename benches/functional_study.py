@@ -79,7 +79,10 @@ def mixed(W, count, seed):
 def race():
     rows, t = [], np.linspace(-1, 1, 1000)
     for seed in range(5):
-        p, q = (chebyshev.chebval(t, np.random.default_rng([seed, k]).normal(size=(k, 5))) for k in (7, 6))
+        p, q = (
+            chebyshev.chebval(t, np.random.default_rng([seed, k]).normal(size=(k, 5)))
+            for k in (7, 6)
+        )
         W = (p**2 + (1 - t**2) * q**2).T
         H, Y = mixed(W, 1000, seed)
         model, clipped = NMF(5, tol=0, max_iter=200, random_state=0), np.maximum(Y, 0)
@@ -109,9 +112,10 @@ def minerals():
 
 def floor(curves, t, clean):
     """The share of the noiseless data that lies outside the basis."""
-    V = conefit.Curves(np.eye(len(curves.coefficients)), curves.domain, curves.knots).evaluate(t)
     if curves.knots is None:
         V = chebyshev.chebvander(np.interp(t, curves.domain, (-1, 1)), curves.degree)
+    else:
+        V = conefit.Curves(np.eye(len(curves.knots) + 2), curves.domain, curves.knots).evaluate(t)
     return np.linalg.norm(V @ np.linalg.lstsq(V, clean)[0] - clean) / np.linalg.norm(clean)
 
 
@@ -129,7 +133,9 @@ def spectra():
     yield f"Hautecoeur and Glineur (2019): the median of {DRAWS} draws, each from one start. The residual and the floor"
     yield "are against the noiseless data. [The ratios](functional.md#measures) are in decibels."
     yield ""
-    yield from header("Method", "Time", "Residual", "Floor", "SIR of W", "SIR of H", "Strict SIR of W")
+    yield from header(
+        "Method", "Time", "Residual", "Floor", "SIR of W", "SIR of H", "Strict SIR of W"
+    )
     residuals, first = {}, {}
     for name, call in calls.items():
         rows = []

@@ -3,11 +3,12 @@
 //! The score is that of the whole model: the residual of `r` components in a basis of `K` functions,
 //! over the entries that its `r (K + n - r)` parameters leave free. Many signals thus earn a finer basis
 //! than one would. Only the data's `r` leading singular vectors need to be fitted for it.
-
-use std::convert::Infallible;
+//!
+//! Polynomials are tried at rising degrees. Splines are refined: each round halves the pieces that fit
+//! worst, so that knots gather at sharp features.
 
 use faer::{Col, Mat};
-use nnls_core::{Columns, Watch, pass, svd};
+use nnls_core::{Columns, Watch, svd};
 
 use crate::design::Design;
 use crate::functions::Functions;
@@ -20,6 +21,8 @@ const GROWTH: f64 = 1.15;
 const LARGEST: (usize, usize) = (129, 258);
 /// A basis that is worse conditioned swings between the points, and is not chosen.
 const MOST_CONDITION: f64 = 300.0;
+/// A knot that was placed to fit the data counts as this many parameters more.
+const KNOT_COST: usize = 2;
 /// Squared errors below this share of the data are rounding, and tie.
 const ROUNDING: f64 = 1e-13;
 
@@ -45,54 +48,83 @@ pub(crate) fn choose(
             found: distinct.len(),
         });
     }
-    let design = |size: usize| {
-        let functions =
-            if is_spline { splines(&distinct, size - 2) } else { Functions::Chebyshev(size) };
-        Design::sampled(functions, &signals.points, &signals.roots)
-    };
-    let first = design(smallest)?;
+    let design = |functions| Design::sampled(functions, &signals.points, &signals.roots);
+    let first = design(if is_spline {
+        splines(&distinct, smallest - 2)
+    } else {
+        Functions::Chebyshev(smallest)
+    })?;
     if given.is_some() {
         return Ok((first, Vec::new()));
     }
 
     let largest = distinct.len().min(if is_spline { LARGEST.1 } else { LARGEST.0 });
-    let next = |&size: &usize| {
-        (size < largest).then(|| ((GROWTH * size as f64) as usize).clamp(size + 1, largest))
-    };
-    let sizes = Vec::from_iter(std::iter::successors(Some(smallest), next));
     let ((rows, columns), energy) = (signals.shape(), first.compress(signals, watch).1);
     let rank = rank.min(rows).min(columns);
-    watch.begin("choosing the basis", sizes.len());
-    // A run that is stopped now has no time for a large basis.
+    watch.begin("choosing the basis", largest);
     let Ok(leading) = svd::leading(signals, rank, 1.0, watch) else {
         return Ok((first, Vec::new()));
     };
     let strengths = Col::from_iter(leading.energies.iter().map(|energy| energy.sqrt()));
     let summary = &leading.vectors * strengths.as_diagonal();
-    let Ok(scores) = pass::run(
-        watch,
-        sizes.into_iter(),
-        || (),
-        |(), size| {
-            let is_tame =
-                |design: &Design| size == smallest || design.cone.condition() <= MOST_CONDITION;
-            let design =
-                watch.poll().is_none().then(|| design(size).ok()).flatten().filter(is_tame);
-            watch.advance(1);
-            Ok::<_, Infallible>(design.map(|design| {
-                let (mut fit, used) = (Mat::zeros(size, summary.ncols()), rank.min(size));
-                design.fit(summary.as_ref(), fit.as_mut());
-                // With fewer functions than components, those can be any in the basis.
-                let residual = (1.0 - fit.squared_norm_l2() / energy).max(ROUNDING);
-                let free =
-                    1.0 - (used * (size + columns - used)) as f64 / (rows as f64 * columns as f64);
-                (size, design.cone.functions.basis(), residual.sqrt() / free.max(0.0))
-            }))
-        },
-    );
-    let scores = Vec::from_iter(scores.into_iter().flatten());
-    let best = scores.iter().min_by(|a, b| a.2.total_cmp(&b.2)).map_or(smallest, |best| best.0);
-    Ok((design(best)?, scores.into_iter().map(|(_, basis, score)| (basis, score)).collect()))
+    let (mut next, mut best, mut scores) = (Some(first), None::<(Design, f64)>, Vec::new());
+    while let Some(tried) = next.take() {
+        let size = tried.cone.size();
+        let mut fit = Mat::zeros(size, summary.ncols());
+        tried.fit(summary.as_ref(), fit.as_mut());
+        // With fewer functions than components, those can be any in the basis.
+        let (used, placed) =
+            (rank.min(size), if is_spline { KNOT_COST * (size - smallest) } else { 0 });
+        let free =
+            1.0 - (used * (size + columns - used) + placed) as f64 / (rows as f64 * columns as f64);
+        let residual = (1.0 - fit.squared_norm_l2() / energy).max(0.0);
+        let score = residual.max(ROUNDING).sqrt() / free.max(0.0);
+        scores.push((tried.cone.functions.basis(), score));
+
+        let more = (((GROWTH - 1.0) * size as f64) as usize).max(1).min(largest - size);
+        if more > 0 && residual > ROUNDING && watch.poll().is_none() {
+            let finer = match &tried.cone.functions {
+                Functions::Chebyshev(_) => Some(Functions::Chebyshev(size + more)),
+                Functions::Splines { knots, .. } => {
+                    let errors = tried.errors(summary.as_ref(), fit.as_ref());
+                    refined(knots, more, &distinct, (&signals.points, &errors))
+                }
+            };
+            next = finer
+                .and_then(|it| design(it).ok())
+                .filter(|it| it.cone.condition() <= MOST_CONDITION);
+            watch.advance(more);
+        }
+        if best.as_ref().is_none_or(|best| score < best.1 || residual <= ROUNDING && free > 0.0) {
+            best = Some((tried, score));
+        }
+    }
+    Ok((best.expect("the first was tried").0, scores))
+}
+
+/// Splines with up to `more` knots more, in the pieces whose points have the most error above the mean.
+fn refined(
+    knots: &[f64],
+    more: usize,
+    distinct: &[f64],
+    (points, errors): (&[f64], &[f64]),
+) -> Option<Functions> {
+    let mean = errors.iter().sum::<f64>() / errors.len() as f64;
+    let mut splits = Vec::from_iter(knots.windows(2).filter_map(|ends| {
+        let within = |points: &[f64]| {
+            points.partition_point(|&t| t < ends[0])..points.partition_point(|&t| t <= ends[1])
+        };
+        // Knots at the points next to the ends would leave more functions than points.
+        let inside = within(distinct);
+        let middle = distinct[((inside.start + inside.end - 1) / 2).max(2).min(distinct.len() - 3)];
+        let excess: f64 = errors[within(points)].iter().map(|error| error - mean).sum();
+        (ends[0] < middle && middle < ends[1]).then_some((excess, middle))
+    }));
+    splits.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut finer =
+        Vec::from_iter(splits.iter().take(more).map(|split| split.1).chain(knots.iter().copied()));
+    finer.sort_by(f64::total_cmp);
+    (!splits.is_empty()).then(|| Functions::splines(finer))
 }
 
 /// Splines whose knots are even quantiles of the points, so that every piece has data.

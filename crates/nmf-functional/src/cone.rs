@@ -3,12 +3,14 @@
 use std::sync::OnceLock;
 
 use faer::linalg::triangular_inverse::invert_lower_triangular;
-use faer::{Col, ColRef, Mat, MatRef, Par, Side};
+use faer::{Mat, MatRef, Par, Side};
 
 use crate::curves::splines_on;
 use crate::functions::Functions;
 use crate::minima::{Cells, Dip, ROUNDING};
 use crate::project::grid::Grid;
+use crate::project::interior::Banded;
+use crate::small::{dot, times};
 use crate::{Basis, Error, Projection, Projector};
 
 /// Beyond this condition number the basis is not orthogonal to more than a few digits.
@@ -35,9 +37,10 @@ pub struct Cone {
     /// `L⁻¹`. It turns the basis into an orthonormal one.
     pub(crate) inverse: Mat<f64>,
     /// The coordinates of the constant 1.
-    pub(crate) one: Col<f64>,
+    pub(crate) one: Vec<f64>,
     cells: OnceLock<Cells>,
     grid: OnceLock<Grid>,
+    banded: OnceLock<Option<Banded>>,
 }
 
 impl Cone {
@@ -87,52 +90,73 @@ impl Cone {
                 .for_each(|value| *value = if value.abs() < least { 0.0 } else { *value });
         }
         let one =
-            factor.subrows(0, functions.ones()).transpose() * Col::<f64>::ones(functions.ones());
-        let cone =
-            Self { functions, factor, inverse, one, cells: OnceLock::new(), grid: OnceLock::new() };
+            times(factor.subrows(0, functions.ones()).transpose(), &vec![1.0; functions.ones()]);
+        let cone = Self {
+            functions,
+            factor,
+            inverse,
+            one,
+            cells: OnceLock::new(),
+            grid: OnceLock::new(),
+            banded: OnceLock::new(),
+        };
         if cone.condition() <= MOST_CONDITION { Ok(cone) } else { Err(undetermined()) }
     }
 
     /// About how much larger a combination of the functions can be than its samples show.
     pub(crate) fn condition(&self) -> f64 {
-        let sizes = self.factor.row_iter().zip(self.inverse.col_iter());
-        sizes
-            .map(|(row, column)| row.squared_norm_l2() * column.squared_norm_l2())
-            .sum::<f64>()
-            .sqrt()
+        let mut norms = vec![0.0; self.size()];
+        for at in 0..self.size() {
+            norms
+                .iter_mut()
+                .zip(self.factor.col_as_slice(at))
+                .for_each(|(sum, value)| *sum += value * value);
+        }
+        let column = |at: usize| &self.inverse.col_as_slice(at)[at..];
+        (0..self.size()).map(|at| norms[at] * dot(column(at), column(at))).sum::<f64>().sqrt()
     }
 
     pub(crate) fn size(&self) -> usize {
         self.functions.size()
     }
 
-    pub(crate) fn coordinates(&self, coefficients: &[f64]) -> Col<f64> {
-        self.factor.transpose() * ColRef::from_slice(coefficients)
+    /// The root mean square of a function of norm 1.
+    pub(crate) fn height(&self) -> f64 {
+        dot(&self.one, &self.one).sqrt().recip()
     }
 
-    pub(crate) fn coefficients(&self, coordinates: ColRef<'_, f64>) -> Vec<f64> {
-        (self.inverse.transpose() * coordinates).iter().copied().collect()
+    pub(crate) fn coordinates(&self, coefficients: &[f64]) -> Vec<f64> {
+        times(self.factor.transpose(), coefficients)
     }
 
-    /// A column for each point, whose product with coordinates is the value there.
-    pub(crate) fn normals(&self, points: &[f64]) -> Mat<f64> {
-        &self.inverse * self.functions.table(points)
+    pub(crate) fn coefficients(&self, coordinates: &[f64]) -> Vec<f64> {
+        times(self.inverse.transpose(), coordinates)
+    }
+
+    /// For one point after another, the vector whose product with coordinates is the value there.
+    pub(crate) fn normals(&self, points: &[f64]) -> Vec<f64> {
+        times(self.inverse.as_ref(), &self.functions.table(points))
     }
 
     pub(crate) fn dips(&self, coefficients: &[f64]) -> Vec<Dip> {
         self.cells.get_or_init(|| Cells::new(&self.functions)).dips(&self.functions, coefficients)
     }
 
-    /// Adds the least constant that makes the function nonnegative.
-    pub(crate) fn lift(&self, coefficients: &mut [f64]) {
-        let depth = depth(&self.dips(coefficients));
+    /// Adds the least constant that makes the function nonnegative, given its depth if that is `known`.
+    pub(crate) fn lift(&self, coefficients: &mut [f64], known: Option<f64>) {
+        let depth = known.unwrap_or_else(|| depth(&self.dips(coefficients)));
         let rounding =
             ROUNDING * coefficients.iter().fold(0.0, |most, value| value.abs().max(most));
-        if depth > 0.0 {
+        if depth > 0.0 || known.is_some() {
             coefficients[..self.functions.ones()]
                 .iter_mut()
                 .for_each(|value| *value += depth + rounding);
         }
+    }
+
+    /// `None` for polynomials.
+    pub(crate) fn banded(&self) -> Option<&Banded> {
+        self.banded.get_or_init(|| Banded::new(self)).as_ref()
     }
 
     pub(crate) fn grid(&self) -> &Grid {

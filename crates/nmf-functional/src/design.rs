@@ -69,7 +69,27 @@ impl Design {
         matmul(out, Accum::Replace, &self.cone.inverse, products, 1.0, Par::Seq);
     }
 
-    /// Those coordinates for all the data, and its squared norm.
+    /// The squared error of each row of `data`, given that `fit`.
+    pub fn errors(&self, data: MatRef<'_, f64>, fit: MatRef<'_, f64>) -> Vec<f64> {
+        let (coefficients, mut rest) = (self.cone.inverse.transpose() * fit, data.to_owned());
+        for (rows, first) in &self.runs {
+            let (run, local) = (
+                self.values.get(.., rows.clone()),
+                coefficients.subrows(*first, self.values.nrows()),
+            );
+            matmul(
+                rest.get_mut(rows.clone(), ..),
+                Accum::Add,
+                run.transpose(),
+                local,
+                -1.0,
+                Par::Seq,
+            );
+        }
+        rest.row_iter().map(|row| row.iter().map(|value| value * value).sum()).collect()
+    }
+
+    /// The coordinates of the fit for all the data, and its squared norm.
     pub fn compress(&self, data: &dyn Columns, watch: &Watch<'_>) -> (Mat<f64>, f64) {
         let ((rows, columns), size) = (data.shape(), self.cone.size());
         let tiling = Tiling::new((rows, columns), rows * (self.values.nrows() + 8) + size * size)

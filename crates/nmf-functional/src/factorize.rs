@@ -1,6 +1,6 @@
 //! Functional factorization in one call, and its result.
 
-use faer::{Mat, MatRef};
+use faer::{ColRef, Mat, MatRef};
 use nmf_alternating::{Factorization, Init, MOST_COMPONENTS, RankCurve, Record, choose_rank};
 use nnls_core::{AsSamples, Budget, Columns, Fit, Input, Real, Samples, Status, Watch};
 
@@ -171,7 +171,8 @@ fn of_functions<T: Real>(
     let run = Run::new(&design, &data, rank.unwrap_or(1), None, settings, watch)?;
     let mut curves = run.curves(&design.cone, Domain::UNIT);
     let mut w = whole.factor.subrows(0, size).transpose() * &curves.coefficients;
-    let integrals = Vec::from_iter(w.col_iter().map(|it| whole.one.transpose() * it));
+    let integrals =
+        Vec::from_iter(w.col_iter().map(|it| ColRef::from_slice(&whole.one).transpose() * it));
     normalise([&mut w, &mut curves.coefficients], &integrals);
     let fit = abundances::<T>(&w, Samples::new(&(data / scale)), watch)?;
     let mut w = curves.coefficients.clone();
@@ -239,10 +240,7 @@ impl Run {
             settings.target_error.map(|it| ((it * it - outside).max(0.0) / inside).sqrt().min(1.0));
 
         let (cone, begun) = (&design.cone, watch.elapsed().as_secs_f64());
-        let constraint = Constraint(
-            cone,
-            if let Method::Hals(it) = settings.method { it } else { Projection::Exact },
-        );
+        let constraint = Constraint(cone, settings.method.projection().unwrap_or_default());
         cone.projector(constraint.1)?;
         inner.projection = Some(&constraint);
         if let Some([w, h]) = start {
@@ -264,7 +262,13 @@ impl Run {
 
     fn curves(&self, cone: &Cone, domain: Domain) -> Curves {
         let mut coefficients = cone.inverse.transpose() * &self.factors.w;
-        (0..coefficients.ncols()).for_each(|k| cone.lift(coefficients.col_as_slice_mut(k)));
+        for k in 0..coefficients.ncols() {
+            self.method
+                .projection()
+                .iter()
+                .for_each(|it| it.tidy(coefficients.col_as_slice_mut(k)));
+            cone.lift(coefficients.col_as_slice_mut(k), None);
+        }
         Curves { functions: cone.functions.clone(), domain, coefficients }
     }
 

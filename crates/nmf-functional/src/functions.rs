@@ -120,11 +120,10 @@ impl Functions {
         sum
     }
 
-    /// The values of all functions, in one column for each point.
-    pub fn table(&self, points: &[f64]) -> Mat<f64> {
-        let mut table = Mat::zeros(self.size(), points.len());
-        for (at, &t) in points.iter().enumerate() {
-            let column = table.col_as_slice_mut(at);
+    /// The values of all functions, for one point after another.
+    pub fn table(&self, points: &[f64]) -> Vec<f64> {
+        let mut table = vec![0.0; self.size() * points.len()];
+        for (column, &t) in table.chunks_mut(self.size()).zip(points) {
             self.for_each(t, |index, jet| column[index] = jet[0]);
         }
         table

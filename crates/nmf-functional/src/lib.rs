@@ -18,6 +18,7 @@ mod project;
 mod recovery;
 mod settings;
 mod signals;
+mod small;
 
 pub use cone::Cone;
 pub use curves::Curves;

@@ -11,6 +11,7 @@ use nmf_alternating::{Factorization, Init, Record, Settings};
 use nnls_core::{Budget, Status, Watch};
 
 use crate::functions::Functions;
+use crate::small::columns;
 use crate::{Cone, Error};
 
 /// The limits on the rank, and on the unknowns of the system.
@@ -150,7 +151,7 @@ impl Point {
     /// A point near these factors that has no zero, and whose two sets of unknowns are of one size.
     fn near(cone: &Cone, data: MatRef<'_, f64>, c: MatRef<'_, f64>, x: MatRef<'_, f64>) -> Self {
         let ((size, rank), grid) = (c.shape(), cone.functions.grid(2));
-        let values = cone.normals(&grid).transpose() * c;
+        let values = columns(&cone.normals(&grid), size).transpose() * c;
         let (mut theta, mut roots) = (Mat::zeros(size, rank), Mat::zeros(rank, x.ncols()));
         for k in 0..rank {
             let tilt = (x.row(k).norm_l2() / c.col(k).norm_l2()).sqrt();
@@ -163,7 +164,10 @@ impl Point {
             roots.row_mut(k).copy_from(rooted(x.row(k).transpose(), tilt.recip()).transpose());
             // With q a multiple of p, their derivatives would be dependent.
             let (heights, count) = (rooted(values.col(k), tilt), size.div_ceil(2));
-            let p = Functions::Chebyshev(count).table(&grid).transpose().qr().solve_lstsq(&heights);
+            let p = columns(&Functions::Chebyshev(count).table(&grid), count)
+                .transpose()
+                .qr()
+                .solve_lstsq(&heights);
             let share = if size % 2 == 1 { 1.0 } else { 0.5_f64.sqrt() };
             for j in 0..size {
                 theta[(j, k)] = match j.checked_sub(count) {

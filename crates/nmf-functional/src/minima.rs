@@ -5,9 +5,8 @@
 
 use std::f64::consts::PI;
 
-use faer::Mat;
-
 use crate::functions::{Functions, horner};
+use crate::small::{columns, times};
 
 /// With `t = -cos θ`, a polynomial is a sum of waves. On a cell of a quarter of the shortest one, so
 /// many terms of Taylor's series are exact to rounding.
@@ -25,10 +24,10 @@ pub(crate) struct Dip {
 /// What expands a polynomial around the centre of each cell: for the even terms and for the odd.
 #[derive(Debug, Default)]
 pub(crate) struct Cells {
-    /// The cosines and the sines of each wave, in a column for each cell.
-    waves: Vec<Mat<f64>>,
-    /// What each wave adds to each term, in a column for each wave.
-    terms: Vec<Mat<f64>>,
+    /// The cosine and the sine of each wave, for one cell after another.
+    waves: [Vec<f64>; 2],
+    /// What each term takes of a wave, for one wave after another.
+    terms: [Vec<f64>; 2],
 }
 
 impl Cells {
@@ -36,15 +35,17 @@ impl Cells {
         let Functions::Chebyshev(size) = *functions else { return Self::default() };
         let (count, half) = (2 * size, PI / (4 * size) as f64);
         // Every angle is a multiple of half a cell.
-        let quarter = Vec::from_iter((0..=count).map(|step| (half * step as f64).cos()));
-        let mut turn = quarter.clone();
-        turn.extend(quarter[..count].iter().rev().map(|cosine| -cosine));
-        turn.extend((1..2 * count).rev().map(|step| turn[step]).collect::<Vec<_>>());
+        let mut turn = vec![0.0; 4 * count];
+        for step in 0..=size {
+            (turn[count - step], turn[step]) = (half * step as f64).sin_cos();
+        }
+        (count + 1..=2 * count).for_each(|step| turn[step] = -turn[2 * count - step]);
+        (2 * count + 1..4 * count).for_each(|step| turn[step] = turn[4 * count - step]);
         let waves = [0, 3 * count].map(|phase| {
-            let mut table = Mat::zeros(size, count);
-            for cell in 0..count {
+            let mut table = vec![0.0; size * count];
+            for (cell, column) in table.chunks_mut(size).enumerate() {
                 let (mut angle, step) = (phase, 2 * (count + cell) + 1);
-                for value in table.col_as_slice_mut(cell) {
+                for value in column {
                     *value = turn[angle];
                     angle += step;
                     angle -= if angle >= turn.len() { turn.len() } else { 0 };
@@ -52,22 +53,23 @@ impl Cells {
             }
             table
         });
-        let mut terms = vec![Mat::zeros(TERMS / 2, size); 2];
+        let rates: [f64; TERMS] =
+            std::array::from_fn(|power| [-half, half][power % 2] / (power + 1) as f64);
+        let mut terms = [(); 2].map(|()| vec![0.0; TERMS / 2 * size]);
         for wave in 0..size {
             let mut term = 1.0;
-            for power in 0..TERMS {
-                terms[power % 2][(power / 2, wave)] = term;
-                term *= wave as f64
-                    * (half / (power + 1) as f64)
-                    * if power % 2 == 0 { -1.0 } else { 1.0 };
+            for (power, rate) in rates.iter().enumerate() {
+                terms[power % 2][(TERMS * wave + power) / 2] = term;
+                term *= wave as f64 * rate;
             }
         }
-        Self { waves: waves.into(), terms }
+        Self { waves, terms }
     }
 
     /// The dips of the function with these coefficients, from left to right.
     pub fn dips(&self, functions: &Functions, coefficients: &[f64]) -> Vec<Dip> {
-        let mut dips = Vec::new();
+        let end = |at| Dip { at, value: functions.value(coefficients, at) };
+        let mut dips = Vec::with_capacity(16);
         if let Functions::Splines { knots, pieces } = functions {
             for (first, (piece, local)) in pieces.iter().zip(coefficients.windows(4)).enumerate() {
                 if local.iter().any(|&coefficient| coefficient < 0.0) {
@@ -79,30 +81,33 @@ impl Cells {
             }
         } else {
             let [even, odd] = [0, 1].map(|parity| {
-                let terms = &self.terms[parity];
-                Mat::from_fn(TERMS / 2, terms.ncols(), |at, wave| {
-                    terms[(at, wave)] * coefficients[wave]
-                }) * &self.waves[parity]
+                let mut terms = self.terms[parity].clone();
+                for (terms, coefficient) in
+                    terms.as_chunks_mut::<{ TERMS / 2 }>().0.iter_mut().zip(coefficients)
+                {
+                    terms.iter_mut().for_each(|term| *term *= coefficient);
+                }
+                times(columns(&terms, TERMS / 2), &self.waves[parity])
             });
-            let (half, noise) = (0.5 * PI / even.ncols() as f64, noise(coefficients));
-            for cell in 0..even.ncols() {
-                let halves = [even.col_as_slice(cell), odd.col_as_slice(cell)];
+            let (half, noise) = (PI / (4 * coefficients.len()) as f64, noise(coefficients));
+            let [even, odd] = [&even, &odd].map(|terms| terms.as_chunks::<{ TERMS / 2 }>().0);
+            for (cell, halves) in even.iter().zip(odd).map(<[_; 2]>::from).enumerate() {
                 let powers: [f64; TERMS] =
                     std::array::from_fn(|power| halves[power % 2][power / 2]);
                 search(powers, (half * (2 * cell + 1) as f64, half), noise, &mut dips);
             }
             dips.iter_mut().for_each(|dip| dip.at = -dip.at.cos());
         }
-        let end = |at| Dip { at, value: functions.value(coefficients, at) };
-        let mut all = Vec::from_iter([end(-1.0)].into_iter().chain(dips).chain([end(1.0)]));
-        all.retain(|dip| dip.value < 0.0);
+        dips.insert(0, end(-1.0));
+        dips.push(end(1.0));
+        dips.retain(|dip| dip.value < 0.0);
         // A minimum on the edge of a cell is found from both sides.
-        all.dedup_by(|next, kept| {
+        dips.dedup_by(|next, kept| {
             let is_same = next.at - kept.at <= 4.0 * f64::EPSILON;
             kept.value = if is_same { kept.value.min(next.value) } else { kept.value };
             is_same
         });
-        all
+        dips
     }
 }
 
@@ -142,7 +147,7 @@ fn search<const N: usize>(
             } else {
                 0.5 * (left + right)
             };
-            if (next - u).abs() < 1e-9 {
+            if (next - u).abs() < 1e-8 {
                 break;
             }
             (u, jet) = (next, horner(&powers, next));

@@ -52,7 +52,8 @@ pub enum Points<'a> {
 pub enum Basis {
     /// A spline, or a polynomial if there are under four points or the signals are functions.
     Auto,
-    /// Cubic splines with this many knots, the ends included. Equally many points lie between any two.
+    /// Cubic splines with this many knots, the ends included, and equally many points between any two.
+    /// Knots that are chosen gather where the data needs them.
     Spline(Option<usize>),
     /// Polynomials of this degree.
     Polynomial(Option<usize>),
@@ -205,6 +206,11 @@ impl Method {
         if self == Self::Ls { "ls" } else { "hals" }
     }
 
+    /// The projection of P-HALS.
+    pub fn projection(self) -> Option<Projection> {
+        if let Self::Hals(projection) = self { Some(projection) } else { None }
+    }
+
     /// The method that a choice of LS and of a projection stand for.
     ///
     /// # Errors
@@ -234,5 +240,12 @@ impl Projection {
     /// Its name in [`NAMED`](Self::NAMED).
     pub fn name(self) -> &'static str {
         Self::NAMED[self as usize].0
+    }
+
+    /// Removes the negative coefficients that only rounding can have left.
+    pub(crate) fn tidy(self, coefficients: &mut [f64]) {
+        if self == Self::Coefficients {
+            coefficients.iter_mut().for_each(|value| *value = value.max(0.0));
+        }
     }
 }

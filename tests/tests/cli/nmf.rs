@@ -115,3 +115,29 @@ fn a_labelled_run_with_an_empty_sample_is_resumed_but_not_in_another_order() {
         "has the sample \"x\" where",
     );
 }
+
+#[test]
+fn smooth_components_follow_the_axis_of_the_file_or_given_points() {
+    let sandbox = Sandbox::new();
+    let points = [400.0, 410.0, 450.0, 530.0, 600.0, 700.0];
+    let line = |t: f64| format!("{t},{},{}\n", (t - 500.0).powi(2), 2.0 * (t - 500.0).powi(2));
+    sandbox.put_text("s.csv", &format!("wavelength,a,b\n{}", points.map(line).concat()));
+    sandbox.put("s.npy", Mat::from_fn(6, 2, |row, _| (points[row] - 500.0).powi(2)).as_ref());
+    sandbox.put_vector("t.npy", &points);
+    for flags in ["s.csv --basis poly:auto", "s.npy --points t.npy --basis poly:2 --method ls"] {
+        let summary = sandbox.json(&format!("nmf {flags} --rank 1 --force"));
+        assert_eq!(
+            (&summary["basis"], &summary["curves"]["domain"]),
+            (&json!("poly:2"), &json!([400.0, 700.0]))
+        );
+        // (t - 500)² is (3x + 1)² up to scale, which is 5.5 + 6 T₁ + 4.5 T₂.
+        let coefficient = |k: usize| summary["curves"]["coefficients"][0][k].as_f64().unwrap();
+        assert!((coefficient(1) / coefficient(2) - 6.0 / 4.5).abs() < 1e-4, "{flags}");
+    }
+    sandbox.check_fails(
+        "nmf s.csv --rank 1 --basis spline:9 --force",
+        1,
+        "needs 11 distinct sample points",
+    );
+    sandbox.check_fails("nmf s.csv --rank 1 --basis poly:2 --loss kl", 2, "--loss kl");
+}

@@ -118,8 +118,7 @@ impl Model {
             "curves": {"domain": [least, greatest], "knots": curves.knots(), "coefficients": Vec::from_iter(columns)},
             "basis_curve": Vec::from_iter(tried.iter().map(point)),
         })));
-        let projection =
-            if let Method::Hals(it) = self.settings.method { Some(it.name()) } else { None };
+        let projection = self.settings.method.projection().map(Projection::name);
         notes.settings.extend(object(json!({
             "basis": self.settings.basis.to_string(),
             "method": self.settings.method.name(),

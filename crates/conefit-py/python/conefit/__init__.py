@@ -82,7 +82,12 @@ __all__ = [
     "unmix",
 ]
 
-_ESTIMATORS = {"FunctionalNMF": "functional", "NMF": "nmf", "NNLSCoder": "coder", "SeparableNMF": "separable"}
+_ESTIMATORS = {
+    "FunctionalNMF": "functional",
+    "NMF": "nmf",
+    "NNLSCoder": "coder",
+    "SeparableNMF": "separable",
+}
 
 if TYPE_CHECKING:
     from ._estimators.coder import NNLSCoder as NNLSCoder

@@ -5,87 +5,110 @@
 //! and adds the points where the result still dips. That converges linearly, and [Newton's
 //! method](super::newton) finishes it.
 
-use faer::{Col, ColRef};
-
 use super::newton::{Contact, polish};
-use super::{Nearly, nnls};
+use super::{Nearly, dictionary, nnls};
 use crate::Cone;
 use crate::cone::depth;
 use crate::minima::Dip;
+use crate::small::{columns, dot, plus, scaled, times};
 
 /// Dips below this share of the root mean square of `g` are left to the lift.
-const TOLERANCE: f64 = 1e-10;
+const TOLERANCE: f64 = 1e-9;
 /// Plain exchange takes about 20 rounds.
 const MOST_ROUNDS: usize = 100;
 /// A cold start has this many points for each function.
 const DENSITY: usize = 2;
+/// From this many negative coefficients on, a spline is projected by the interior-point method.
+const MANY: usize = 32;
+const PROBES: [f64; 5] = [-1.0, 1.0, 0.0, -0.6, 0.6];
 
 /// Projects `g`, of norm 1, starting from the `contacts` and leaving the new ones there.
-pub(super) fn project(
-    cone: &Cone,
-    g: ColRef<'_, f64>,
-    contacts: &mut Vec<Contact>,
-) -> Option<Nearly> {
-    let level = TOLERANCE / cone.one.norm_l2();
-    let settled = |coordinates: Col<f64>, dips: &[Dip]| {
+pub(super) fn project(cone: &Cone, g: &[f64], contacts: &mut Vec<Contact>) -> Option<Nearly> {
+    let level = TOLERANCE * cone.height();
+    let settled = |mut coordinates: Vec<f64>, dips: &[Dip]| {
         // What is left of a function that is nowhere positive is rounding.
-        let (coordinates, depth) = match coordinates.norm_l2() <= TOLERANCE {
-            true => (Col::zeros(g.nrows()), 0.0),
-            false => (coordinates, depth(dips)),
-        };
-        Some(Nearly { coordinates, depth: Some(depth), is_dual: true })
-    };
-    let dips_of = |c: ColRef<'_, f64>| cone.dips(&cone.coefficients(c));
-    let deep = |dips: &[Dip]| {
-        Vec::from_iter(
-            dips.iter()
-                .filter(|dip| dip.value < -level)
-                .map(|dip| Contact { at: dip.at, weight: 0.0 }),
-        )
-    };
-    let dips = dips_of(g);
-    if depth(&dips) <= level {
-        contacts.clear();
-        return if dips.is_empty() { None } else { settled(g.to_owned(), &dips) };
-    }
-    let mut working = contacts.clone();
-    if contacts.is_empty() {
-        working
-            .extend(cone.functions.grid(DENSITY).into_iter().map(|at| Contact { at, weight: 0.0 }));
-        working.extend(deep(&dips));
-    }
-    for round in 1.. {
-        if let Some(c) = polish(cone, g, contacts) {
-            let dips = dips_of(c.as_ref());
-            if depth(&dips) <= level {
-                return settled(c, &dips);
-            }
-            working.extend(contacts.iter().map(|&contact| Contact { weight: 0.0, ..contact }));
-            working.extend(deep(&dips));
+        let is_zero = dot(&coordinates, &coordinates).sqrt() <= TOLERANCE;
+        if is_zero {
+            coordinates.fill(0.0);
         }
-        let c = relax(cone, g, &mut working);
-        let coefficients = cone.coefficients(c.as_ref());
-        let dips = cone.dips(&coefficients);
-        *contacts = merged(&working, |t| cone.functions.value(&coefficients, t) < 0.0);
-        if depth(&dips) <= level || round == MOST_ROUNDS {
+        Some(Nearly {
+            coordinates,
+            depth: Some(if is_zero { 0.0 } else { depth(dips) }),
+            is_dual: true,
+        })
+    };
+    let unused = |at| Contact { at, weight: 0.0 };
+    let add_deep = |dips: &[Dip], working: &mut Vec<Contact>| {
+        working.extend(dips.iter().filter(|dip| dip.value < -level).map(|dip| unused(dip.at)));
+    };
+    let finish = |contacts: &mut Vec<Contact>, working: &mut Vec<Contact>| {
+        let c = polish(cone, g, contacts)?;
+        let dips = cone.dips(&cone.coefficients(&c));
+        if depth(&dips) <= level {
             return settled(c, &dips);
         }
-        working.extend(deep(&dips));
+        working.extend(contacts.iter().map(|contact| unused(contact.at)));
+        add_deep(&dips, working);
+        None
+    };
+
+    let coefficients = cone.coefficients(g);
+    if coefficients.iter().filter(|&&value| value < -level).count() >= MANY
+        && let Some(banded) = cone.banded()
+    {
+        contacts.clear();
+        if cone.dips(&coefficients).is_empty() {
+            return None;
+        }
+        let c = banded.project(cone, g, &coefficients);
+        let dips = cone.dips(&cone.coefficients(&c));
+        return settled(c, &dips);
+    }
+    let mut working = contacts.clone();
+    if let Some(found) = finish(contacts, &mut working) {
+        return Some(found);
+    }
+    // A few values usually show that `g` is negative somewhere, and save the search for its dips.
+    if !PROBES.iter().any(|&t| cone.functions.value(&coefficients, t) < -level) {
+        let dips = cone.dips(&coefficients);
+        if depth(&dips) <= level {
+            contacts.clear();
+            return if dips.is_empty() { None } else { settled(g.to_vec(), &dips) };
+        }
+        add_deep(&dips, &mut working);
+    }
+    if working.len() <= contacts.len() || contacts.is_empty() {
+        working.extend(cone.functions.grid(DENSITY).into_iter().map(unused));
+    }
+    for round in 1.. {
+        let c = relax(cone, g, &mut working);
+        let coefficients = cone.coefficients(&c);
+        let held = merged(&working, |t| cone.functions.value(&coefficients, t) < 0.0);
+        contacts.clone_from(&held);
+        if let Some(found) = finish(contacts, &mut working) {
+            return Some(found);
+        }
+        let dips = cone.dips(&coefficients);
+        if depth(&dips) <= level || round == MOST_ROUNDS {
+            *contacts = held;
+            return settled(c, &dips);
+        }
+        add_deep(&dips, &mut working);
     }
     unreachable!("the last round returns")
 }
 
 /// The nearest function that is nonnegative at the `working` points. Those that hold it stay, in order.
-fn relax(cone: &Cone, g: ColRef<'_, f64>, working: &mut Vec<Contact>) -> Col<f64> {
+fn relax(cone: &Cone, g: &[f64], working: &mut Vec<Contact>) -> Vec<f64> {
     working.sort_unstable_by(|a, b| a.at.total_cmp(&b.at).then(b.weight.total_cmp(&a.weight)));
     working.dedup_by_key(|contact| contact.at);
     let (points, start): (Vec<_>, Vec<_>) = working.iter().map(|it| (it.at, it.weight)).unzip();
     let normals = cone.normals(&points);
-    let is_warm = start.iter().any(|&weight| weight > 0.0);
-    let weights = nnls(normals.as_ref(), (-g).as_ref(), if is_warm { &start } else { &[] });
+    let normals = columns(&normals, g.len());
+    let weights = nnls(&dictionary(normals), &scaled(g, -1.0), &start);
     working.iter_mut().zip(&weights).for_each(|(contact, &weight)| contact.weight = weight);
     working.retain(|contact| contact.weight > 0.0);
-    g + normals * ColRef::from_slice(&weights)
+    plus(g, 1.0, &times(normals, &weights))
 }
 
 /// Neighbours with a dip between them stand for one contact, at their centre of weight.

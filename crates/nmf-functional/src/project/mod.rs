@@ -2,18 +2,20 @@
 
 mod exact;
 pub(crate) mod grid;
+pub(crate) mod interior;
 mod newton;
 
 use std::num::NonZeroUsize;
 
-use faer::{Col, ColMut, ColRef, MatRef};
-use nnls_core::{Budget, Samples, Status, unit_scale};
+use faer::{ColRef, MatRef};
+use nnls_core::{Budget, Dictionary, Samples, Status, unit_scale};
 
 use self::newton::Contact;
 use crate::cone::depth;
 use crate::error::check_finite;
 use crate::functions::Functions;
 use crate::settings::needs_splines;
+use crate::small::{columns, dot, plus, scaled};
 use crate::{Cone, Error, Projection};
 
 /// A projection is optimal if its squared distance is within this share of `|g|²` of the least.
@@ -29,7 +31,9 @@ pub struct Projector<'a> {
     projection: Projection,
     contacts: Vec<Contact>,
     /// The last function that the proximal method projected exactly, and the result.
-    anchor: Option<[Col<f64>; 2]>,
+    anchor: Option<[Vec<f64>; 2]>,
+    /// The basis, for the cone of nonnegative coefficients, and the last of those.
+    splines: Option<(Box<Dictionary<f64>>, Vec<f64>)>,
 }
 
 /// A nonnegative function near a given one, `g`.
@@ -43,7 +47,7 @@ pub struct Projected {
     /// No nonnegative function is nearer to `g`, and the nearest is within
     /// `√(distance² - lower_bound²)` of this one. It is 0 where the method proves nothing.
     pub lower_bound: f64,
-    /// From the exact method, points of `[-1, 1]` where the function is held at zero.
+    /// From the exact method on polynomials, the points of `[-1, 1]` where the function is held at zero.
     pub contacts: Vec<f64>,
     /// [`Status::Optimal`] if `distance² - lower_bound² ≤ 1e-8 |g|²`.
     pub status: Status,
@@ -51,7 +55,7 @@ pub struct Projected {
 
 /// A function that may still dip below zero.
 struct Nearly {
-    coordinates: Col<f64>,
+    coordinates: Vec<f64>,
     /// The deepest dip, if it is known.
     depth: Option<f64>,
     /// Whether it differs from `g` by nonnegative multiples of normals, which bounds the distance.
@@ -63,7 +67,7 @@ impl<'a> Projector<'a> {
         if let (Projection::Coefficients, Functions::Chebyshev(_)) = (projection, &cone.functions) {
             return Err(needs_splines());
         }
-        Ok(Self { cone, projection, contacts: Vec::new(), anchor: None })
+        Ok(Self { cone, projection, contacts: Vec::new(), anchor: None, splines: None })
     }
 
     /// Projects the function with these coefficients.
@@ -77,22 +81,24 @@ impl<'a> Projector<'a> {
         }
         check_finite("coefficient", coefficients)?;
         let scale = unit_scale(ColRef::from_slice(coefficients).norm_max());
-        let mut scaled = Vec::from_iter(coefficients.iter().map(|value| scale * value));
-        let g = cone.coordinates(&scaled);
-        let (norm, mut bound) = (g.norm_l2(), 0.0);
+        let mut unit = scaled(coefficients, scale);
+        let g = cone.coordinates(&unit);
+        let (norm, mut bound) = (dot(&g, &g).sqrt(), 0.0);
         let mut coefficients = coefficients.to_vec();
-        if let Some(nearly) = self.nearly((&g / norm).as_ref(), norm / scale)? {
-            let c = nearly.coordinates * norm;
+        if let Some(nearly) = self.nearly(&g, scale)? {
+            let c = scaled(&nearly.coordinates, norm);
             if nearly.is_dual {
-                let pull = &c - &g;
-                bound = (pull.squared_norm_l2() - 2.0 * (pull.transpose() * &c)).max(0.0);
+                let pull = plus(&c, -1.0, &g);
+                bound = (dot(&pull, &pull) - 2.0 * dot(&pull, &c)).max(0.0);
             }
-            scaled = cone.coefficients(c.as_ref());
-            cone.lift(&mut scaled);
-            coefficients = scaled.iter().map(|value| value / scale).collect();
+            unit = cone.coefficients(&c);
+            self.projection.tidy(&mut unit);
+            cone.lift(&mut unit, nearly.depth.map(|depth| depth * norm));
+            coefficients = unit.iter().map(|value| value / scale).collect();
         }
         check_finite("", &coefficients).map_err(|_| Error::OutOfRange)?;
-        let squared = (cone.coordinates(&scaled) - &g).squared_norm_l2();
+        let change = plus(&cone.coordinates(&unit), -1.0, &g);
+        let squared = dot(&change, &change);
         Ok(Projected {
             coefficients,
             distance: squared.sqrt() / scale,
@@ -108,61 +114,61 @@ impl<'a> Projector<'a> {
         })
     }
 
-    /// Projects coordinates in place.
-    fn apply(&mut self, mut g: ColMut<'_, f64>) -> Result<(), Error> {
-        let (cone, norm) = (self.cone, g.norm_l2());
-        if let Some(Nearly { coordinates, depth: known, .. }) =
-            self.nearly((&g / norm).as_ref(), norm)?
-        {
-            let depth = known
-                .unwrap_or_else(|| depth(&cone.dips(&cone.coefficients(coordinates.as_ref()))));
-            g.copy_from((coordinates + &cone.one * depth) * norm);
-        }
-        Ok(())
+    /// The projection of these coordinates.
+    fn apply(&mut self, g: &[f64]) -> Result<Vec<f64>, Error> {
+        let cone = self.cone;
+        let Some(nearly) = self.nearly(g, 1.0)? else { return Ok(g.to_vec()) };
+        let depth = nearly
+            .depth
+            .unwrap_or_else(|| depth(&cone.dips(&cone.coefficients(&nearly.coordinates))));
+        Ok(scaled(&plus(&nearly.coordinates, depth, &cone.one), dot(g, g).sqrt()))
     }
 
-    /// For the unit coordinates `g` of a function of this `norm`. `None` if it needs no change.
-    fn nearly(&mut self, g: ColRef<'_, f64>, norm: f64) -> Result<Option<Nearly>, Error> {
-        let cone = self.cone;
-        if norm < f64::MIN_POSITIVE {
+    /// The answer for `g` over its norm, or `None` if it needs no change. It is `scale` times the caller's.
+    fn nearly(&mut self, g: &[f64], scale: f64) -> Result<Option<Nearly>, Error> {
+        let (cone, projection, norm) = (self.cone, self.projection, dot(g, g).sqrt());
+        if norm < 1e-140 {
             self.contacts.clear();
             return Ok(None);
         }
-        let (projection, coefficients) = (self.projection, || cone.coefficients(g));
+        let g = &scaled(g, norm.recip());
         let coordinates = match projection {
             Projection::Exact => return Ok(exact::project(cone, g, &mut self.contacts)),
-            Projection::Coefficients if coefficients().iter().all(|&value| value >= 0.0) => {
+            Projection::Coefficients if cone.coefficients(g).iter().all(|&b| b >= 0.0) => {
                 return Ok(None);
             }
             Projection::Coefficients => {
-                let start = Vec::from_iter(coefficients().iter().map(|value| value.max(0.0)));
-                cone.coordinates(&nnls(cone.factor.transpose(), g, &start))
+                let prepare = || (Box::new(dictionary(cone.factor.transpose())), Vec::new());
+                let (splines, last) = self.splines.get_or_insert_with(prepare);
+                *last = nnls(splines, g, last);
+                cone.coordinates(last)
             }
-            _ if cone.dips(&coefficients()).is_empty() => return Ok(None),
+            _ if cone.dips(&cone.coefficients(g)).is_empty() => return Ok(None),
             Projection::Lp => cone.grid().linear(g, false)?,
             Projection::LpMax => cone.grid().linear(g, true)?,
             Projection::Qp => cone.grid().quadratic(g),
             Projection::H1 => cone.grid().refitted(g, 1.0),
             Projection::H2 => cone.grid().refitted(g, 2.0),
-            Projection::Proximal => return Ok(self.proximal(g, norm)),
+            Projection::Proximal => return Ok(self.proximal(g, norm / scale)),
         };
         Ok(Some(Nearly { coordinates, depth: None, is_dual: projection == Projection::Qp }))
     }
 
-    fn proximal(&mut self, g: ColRef<'_, f64>, norm: f64) -> Option<Nearly> {
+    fn proximal(&mut self, g: &[f64], norm: f64) -> Option<Nearly> {
         if let Some([anchor, projected]) = &self.anchor {
-            let (change, projected) = (g - anchor / norm, projected / norm);
-            let share = self.cone.grid().reach(projected.as_ref(), change.as_ref());
-            if change.norm_l2() <= ANCHOR.0 && share >= ANCHOR.1 {
+            let (change, projected) =
+                (plus(g, -norm.recip(), anchor), scaled(projected, norm.recip()));
+            let share = self.cone.grid().reach(&projected, &change);
+            if dot(&change, &change).sqrt() <= ANCHOR.0 && share >= ANCHOR.1 {
                 return Some(Nearly {
-                    coordinates: projected + change * share,
+                    coordinates: plus(&projected, share, &change),
                     depth: None,
                     is_dual: false,
                 });
             }
         }
         let found = exact::project(self.cone, g, &mut self.contacts)?;
-        self.anchor = Some([g * norm, &found.coordinates * norm]);
+        self.anchor = Some([g, &found.coordinates].map(|it| scaled(it, norm)));
         Some(found)
     }
 }
@@ -176,32 +182,35 @@ impl nmf_alternating::Projection for Constraint<'_> {
         let (&Self(cone, projection), mut columns) = (self, Vec::new());
         Box::new(move |k, column| {
             while columns.len() <= k {
-                let projector = Projector { cone, projection, contacts: Vec::new(), anchor: None };
-                columns.push((projector, Col::<f64>::zeros(cone.size())));
+                let projector =
+                    Projector::new(cone, projection).expect("the projection suits the cone");
+                columns.push((projector, vec![0.0; cone.size()]));
             }
-            let ((projector, last), mut column) = (&mut columns[k], ColMut::from_slice_mut(column));
-            if let Projection::Exact | Projection::Coefficients = projection {
-                return projector.apply(column).expect("only an LP can fail");
+            let (projector, last) = &mut columns[k];
+            match (projector.apply(column), projection) {
+                (Ok(found), Projection::Exact | Projection::Coefficients) => *last = found,
+                // An approximation may be worse than the last one. The best point between the two is not.
+                (Ok(found), _) => {
+                    let (wanted, step) = (plus(column, -1.0, last), plus(&found, -1.0, last));
+                    let share = dot(&wanted, &step) / dot(&step, &step).max(f64::MIN_POSITIVE);
+                    *last = plus(last, share.clamp(0.0, 1.0), &step);
+                }
+                (Err(_), _) => {}
             }
-            // An approximation may be worse than the last one. The best point between the two is not.
-            let wanted = &column - &*last;
-            if projector.apply(column.as_mut()).is_ok() {
-                let step = &column - &*last;
-                let share =
-                    wanted.transpose() * &step / step.squared_norm_l2().max(f64::MIN_POSITIVE);
-                *last += step * share.clamp(0.0, 1.0);
-            }
-            column.copy_from(&*last);
+            column.copy_from_slice(last);
         })
     }
 }
 
-/// The nonnegative `x` that brings `a x` nearest to `b`, on this thread. `start` may be empty.
-fn nnls(a: MatRef<'_, f64>, b: ColRef<'_, f64>, start: &[f64]) -> Vec<f64> {
+fn dictionary(atoms: MatRef<'_, f64>) -> Dictionary<f64> {
+    Dictionary::new(atoms, &Default::default()).expect("the basis is finite")
+}
+
+/// The NNLS solution for a `b` of norm 1, on this thread. `start` may be empty.
+fn nnls(atoms: &Dictionary<f64>, b: &[f64], start: &[f64]) -> Vec<f64> {
     let budget = Budget { threads: Some(NonZeroUsize::MIN), ..Budget::default() };
-    let (b, start) = (b.as_mat(), ColRef::from_slice(start).as_mat());
-    let samples =
-        if start.nrows() > 0 { Samples::new(&b).warm_start(&start) } else { Samples::new(&b) };
-    let fit = nnls_core::solve(a, samples, &Default::default(), &budget);
-    fit.expect("the basis is well conditioned, and b has norm 1").coefficients
+    let (b, warm) = (columns(b, b.len()), ColRef::from_slice(start).as_mat());
+    let is_warm = start.iter().any(|&value| value > 0.0);
+    let samples = if is_warm { Samples::new(&b).warm_start(&warm) } else { Samples::new(&b) };
+    atoms.solve(samples, &budget).expect("the basis is well conditioned").coefficients
 }

@@ -4,18 +4,21 @@
 //! the changes of the weights, and the moves of the contacts times their weights. Without a term that
 //! vanishes at the solution, their system is a Gram matrix plus a diagonal.
 
-use faer::dyn_stack::{MemBuffer, MemStack};
+use std::mem::MaybeUninit;
+
+use faer::dyn_stack::MemStack;
 use faer::linalg::cholesky::llt::factor::{
     LltRegularization, cholesky_in_place, cholesky_in_place_scratch,
 };
 use faer::linalg::cholesky::llt::solve::solve_in_place;
-use faer::{Col, ColRef, Mat, Par};
+use faer::{MatMut, Par};
 
 use crate::Cone;
+use crate::small::{columns, dot, plus, times};
 
 const MOST_STEPS: usize = 8;
 /// The equations hold when the function has at most this along each normal, relative to `|g|`.
-const TOLERANCE: f64 = 1e-12;
+const TOLERANCE: f64 = 1e-11;
 /// An unknown whose scaled pivot is this small depends on the others, as where a spline is zero
 /// between two knots. A huge pivot then holds it still.
 const DEPENDENT: LltRegularization<f64> =
@@ -29,29 +32,30 @@ pub(super) struct Contact {
 }
 
 /// The coordinates that these contacts lead to, if the steps converge. Weights stay positive.
-pub(super) fn polish(
-    cone: &Cone,
-    g: ColRef<'_, f64>,
-    contacts: &mut Vec<Contact>,
-) -> Option<Col<f64>> {
-    let mut before = f64::INFINITY;
+pub(super) fn polish(cone: &Cone, g: &[f64], contacts: &mut Vec<Contact>) -> Option<Vec<f64>> {
+    let (size, mut before) = (cone.size(), f64::INFINITY);
     for _ in 0..MOST_STEPS {
         let count = Some(contacts.len()).filter(|&count| count > 0)?;
-        // The values of the basis at every contact, and then its slopes.
-        let mut table = Mat::zeros(cone.size(), 2 * count);
-        let mut bends = Mat::zeros(cone.size(), count);
+        // The values of the basis at every contact, then its slopes, and then its bends.
+        let mut table = vec![0.0; 3 * size * count];
         for (at, contact) in contacts.iter().enumerate() {
             let is_free = f64::from(contact.at.abs() < 1.0);
             cone.functions.for_each(contact.at, |index, [value, slope, bend]| {
-                (table[(index, at)], table[(index, count + at)]) = (value, is_free * slope);
-                bends[(index, at)] = bend;
+                table[at * size + index] = value;
+                table[(count + at) * size + index] = is_free * slope;
+                table[(2 * count + at) * size + index] = bend;
             });
         }
-        let normals = &cone.inverse * table;
-        let c = g + normals.subcols(0, count) * Col::from_fn(count, |at| contacts[at].weight);
-        let (mut system, pulls) = (normals.transpose() * &normals, normals.transpose() * &c);
+        let (table, bends) = table.split_at(2 * size * count);
+        let normals = times(cone.inverse.as_ref(), table);
+        let (view, weights) =
+            (columns(&normals, size), Vec::from_iter(contacts.iter().map(|it| it.weight)));
+        let c = plus(g, 1.0, &times(view.subcols(0, count), &weights));
+        let (mut system, mut step) =
+            (times(view.transpose(), &normals), times(view.transpose(), &c));
+        let diagonal = |at: usize| at * (2 * count + 1);
         let error = (0..2 * count)
-            .map(|at| pulls[at].powi(2) / system[(at, at)])
+            .map(|at| step[at].powi(2) / system[diagonal(at)])
             .fold(0.0, f64::max)
             .sqrt();
         if error <= TOLERANCE {
@@ -60,17 +64,15 @@ pub(super) fn polish(
             return None;
         }
 
-        let bends = bends.transpose() * (cone.inverse.transpose() * &c);
-        for (at, contact) in contacts.iter().enumerate() {
-            system[(count + at, count + at)] += bends[at].abs() / contact.weight;
+        let coefficients = cone.coefficients(&c);
+        for (at, bends) in bends.chunks(size).enumerate() {
+            system[diagonal(count + at)] += dot(bends, &coefficients).abs() / weights[at];
         }
-        let step = solved(system, pulls)?;
+        solve(&mut system, &mut step)?;
         for (at, contact) in contacts.iter_mut().enumerate() {
             let weight = contact.weight - step[at];
-            *contact = Contact {
-                at: (contact.at - step[count + at] / weight.max(contact.weight)).clamp(-1.0, 1.0),
-                weight,
-            };
+            let shift = step[count + at] / weight.max(contact.weight);
+            *contact = Contact { at: (contact.at - shift).clamp(-1.0, 1.0), weight };
         }
         contacts.retain(|contact| contact.weight > 0.0 && !contact.at.is_nan());
         before = if contacts.len() < count { f64::INFINITY } else { error };
@@ -78,17 +80,29 @@ pub(super) fn polish(
     None
 }
 
-fn solved(mut system: Mat<f64>, mut right: Col<f64>) -> Option<Col<f64>> {
-    let size = right.nrows();
-    let scales = Col::from_fn(size, |at| system[(at, at)].max(f64::MIN_POSITIVE).sqrt().recip());
-    for j in 0..size {
-        (j..size).for_each(|i| system[(i, j)] *= scales[i] * scales[j]);
-        right[j] *= scales[j];
-    }
-    let mut memory =
-        MemBuffer::new(cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default()));
-    let stack = MemStack::new(&mut memory);
+/// Replaces `right` by the solution, and destroys the `system`.
+fn solve(system: &mut [f64], right: &mut [f64]) -> Option<()> {
+    let size = right.len();
+    let scales = Vec::from_iter(
+        system.iter().step_by(size + 1).map(|it| it.max(f64::MIN_POSITIVE).sqrt().recip()),
+    );
+    let rescale = |values: &mut [f64], factor: f64| {
+        values.iter_mut().zip(&scales).for_each(|(value, scale)| *value = *value * scale * factor);
+    };
+    system.chunks_mut(size).zip(&scales).for_each(|(column, &scale)| rescale(column, scale));
+    rescale(right, 1.0);
+    let bytes = cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default())
+        .unaligned_bytes_required();
+    let mut memory = vec![MaybeUninit::uninit(); bytes];
+    let (mut system, stack) =
+        (MatMut::from_column_major_slice_mut(system, size, size), MemStack::new(&mut memory));
     cholesky_in_place(system.as_mut(), DEPENDENT, Par::Seq, stack, Default::default()).ok()?;
-    solve_in_place(system.as_ref(), right.as_mat_mut(), Par::Seq, stack);
-    Some(scales.as_diagonal() * right)
+    solve_in_place(
+        system.as_ref(),
+        MatMut::from_column_major_slice_mut(right, size, 1),
+        Par::Seq,
+        stack,
+    );
+    rescale(right, 1.0);
+    Some(())
 }

@@ -90,7 +90,7 @@ proptest! {
 
     #[test]
     fn so_it_is_for_splines_cold_or_warm_and_where_they_vanish(
-        (count, seed, offset) in (2..40_usize, 0..1000_u64, -1.0..1.0),
+        (count, seed, offset) in (2..120_usize, 0..1000_u64, -1.0..1.0),
     ) {
         let knots = Vec::from_iter((0..count).map(|at| 2.0 * (at as f64 / (count - 1) as f64).powf(1.3) - 1.0));
         let (cone, draws) = (Cone::splines(&knots).unwrap(), gaussian(count + 2, 2, seed));
