@@ -130,7 +130,7 @@ def spectra():
     for name in ("coefficients", "h1", "exact"):
         calls[f"Chosen spline, `{name}`"] = partial(functional, t=t, projection=name)
     yield f"Five USGS mineral spectra at their {len(t)} common wavelengths, mixed into 100 signals at 20 dB, as in"
-    yield f"Hautecoeur and Glineur (2019): the median of {DRAWS} draws, each from one start. The residual and the floor"
+    yield f"Hautecoeur and Glineur (2019): the median of {DRAWS} draws; plain HALS has one start. The residual and the floor"
     yield "are against the noiseless data. [The ratios](functional.md#measures) are in decibels."
     yield ""
     yield from header(

@@ -51,7 +51,8 @@ type Object<'py> = Bound<'py, PyAny>;
 /// method : {"hals", "ls"}, optional
 ///     P-HALS, or for polynomials the Levenberg-Marquardt method of Debals et al.
 /// starts, max_iter, tol, target_error, extrapolate, seed
-///     As in `nmf`. There is one start by default.
+///     As in `nmf`. By default there is one start from the purest signals, and four more if that
+///     one ends clearly above the error of the truncated SVD.
 /// weights : array_like of shape (m,), optional
 ///     The weight of each row's squared errors.
 /// missing : {"raise", "omit"}, optional
@@ -113,7 +114,7 @@ pub(crate) fn functional_nmf<'py>(
     let is_ls = choice("method", method, &[("hals", false), ("ls", true)])?.unwrap_or_default();
     settings.method = Method::chosen(is_ls, choice("projection", projection, &Projection::NAMED)?)
         .map_err(Refusal::raise)?;
-    settings.starts = optional_count("starts", starts, 1)?.unwrap_or(settings.starts);
+    settings.starts = optional_count("starts", starts, 1)?;
     settings.seed = optional_count("seed", seed, 0)?.unwrap_or(settings.seed);
     (settings.tolerance, settings.target_error) = (tol.unwrap_or(settings.tolerance), target_error);
     settings.extrapolate = extrapolate.unwrap_or(settings.extrapolate);

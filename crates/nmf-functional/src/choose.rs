@@ -13,14 +13,16 @@ use nnls_core::{Columns, Watch, svd};
 use crate::design::Design;
 use crate::functions::Functions;
 use crate::signals::Signals;
-use crate::{Basis, Error};
+use crate::{Basis, Error, MOST_KNOTS, Method};
 
 /// Each size that is tried is about this much larger than the one before.
 const GROWTH: f64 = 1.15;
-/// The largest sizes that are tried, for polynomials and for splines.
+/// The largest sizes that are tried, for polynomials and for splines. Splines that still gain go on.
 const LARGEST: (usize, usize) = (129, 258);
 /// A basis that is worse conditioned swings between the points, and is not chosen.
 const MOST_CONDITION: f64 = 300.0;
+/// The finest spline is refused if its expected error is over this, and this many times that of plain NMF.
+const TOO_ROUGH: (f64, f64) = (0.01, 1.5);
 /// A knot that was placed to fit the data counts as this many parameters more.
 const KNOT_COST: usize = 2;
 /// Squared errors below this share of the data are rounding, and tie.
@@ -29,7 +31,7 @@ const ROUNDING: f64 = 1e-13;
 /// The design, and the score of every basis that was tried.
 pub(crate) fn choose(
     signals: &Signals<'_>,
-    basis: Basis,
+    (basis, method): (Basis, Method),
     rank: usize,
     watch: &Watch<'_>,
 ) -> Result<(Design, Vec<(Basis, f64)>), Error> {
@@ -58,8 +60,12 @@ pub(crate) fn choose(
         return Ok((first, Vec::new()));
     }
 
-    let largest = distinct.len().min(if is_spline { LARGEST.1 } else { LARGEST.0 });
-    let ((rows, columns), energy) = (signals.shape(), first.compress(signals, watch).1);
+    let most = distinct.len().min(method.projection().map_or(usize::MAX, |it| it.most_functions()));
+    let largest = most.min(if is_spline { MOST_KNOTS + 2 } else { LARGEST.0 });
+    let (rows, (coarse, energy)) = (signals.shape().0, first.compress(signals, watch));
+    // Signals that are missing or zero tell nothing of the noise.
+    let columns = coarse.col_iter().filter(|column| column.norm_max() > 0.0).count().max(1);
+    let entries = (rows as f64 * columns as f64 - signals.holes() as f64).max(1.0);
     let rank = rank.min(rows).min(columns);
     watch.begin("choosing the basis", largest);
     let Ok(leading) = svd::leading(signals, rank, 1.0, watch) else {
@@ -67,22 +73,29 @@ pub(crate) fn choose(
     };
     let strengths = Col::from_iter(leading.energies.iter().map(|energy| energy.sqrt()));
     let summary = &leading.vectors * strengths.as_diagonal();
+    let free = |size: usize, placed: usize| {
+        // With fewer functions than components, those can be any in the basis.
+        let used = rank.min(size);
+        1.0 - (used * (size + columns - used) + placed) as f64 / entries
+    };
     let (mut next, mut best, mut scores) = (Some(first), None::<(Design, f64)>, Vec::new());
     while let Some(tried) = next.take() {
         let size = tried.cone.size();
         let mut fit = Mat::zeros(size, summary.ncols());
         tried.fit(summary.as_ref(), fit.as_mut());
-        // With fewer functions than components, those can be any in the basis.
-        let (used, placed) =
-            (rank.min(size), if is_spline { KNOT_COST * (size - smallest) } else { 0 });
-        let free =
-            1.0 - (used * (size + columns - used) + placed) as f64 / (rows as f64 * columns as f64);
+        let free = free(size, if is_spline { KNOT_COST * (size - smallest) } else { 0 });
         let residual = (1.0 - fit.squared_norm_l2() / energy).max(0.0);
         let score = residual.max(ROUNDING).sqrt() / free.max(0.0);
         scores.push((tried.cone.functions.basis(), score));
 
         let more = (((GROWTH - 1.0) * size as f64) as usize).max(1).min(largest - size);
-        if more > 0 && residual > ROUNDING && watch.poll().is_none() {
+        let gains =
+            best.as_ref().is_none_or(|best| score < best.1 || 2 * size < 3 * best.0.cone.size());
+        if more > 0
+            && (size < LARGEST.1 || gains && score > TOO_ROUGH.0 / 100.0)
+            && residual > ROUNDING
+            && watch.poll().is_none()
+        {
             let finer = match &tried.cone.functions {
                 Functions::Chebyshev(_) => Some(Functions::Chebyshev(size + more)),
                 Functions::Splines { knots, .. } => {
@@ -90,16 +103,21 @@ pub(crate) fn choose(
                     refined(knots, more, &distinct, (&signals.points, &errors))
                 }
             };
-            next = finer
-                .and_then(|it| design(it).ok())
-                .filter(|it| it.cone.condition() <= MOST_CONDITION);
+            next = finer.and_then(|it| design(it).ok()).filter(|it| {
+                it.cone.condition() <= MOST_CONDITION.max(20.0 * (size as f64).sqrt())
+            });
             watch.advance(more);
         }
         if best.as_ref().is_none_or(|best| score < best.1 || residual <= ROUNDING && free > 0.0) {
             best = Some((tried, score));
         }
     }
-    Ok((best.expect("the first was tried").0, scores))
+    let (best, score) = best.expect("the first was tried");
+    let plain = (1.0 - summary.squared_norm_l2() / energy).max(0.0).sqrt() / free(rows, 0).max(0.0);
+    if best.cone.size() == MOST_KNOTS + 2 && score > TOO_ROUGH.0.max(TOO_ROUGH.1 * plain) {
+        return Err(Error::TooRough);
+    }
+    Ok((best, scores))
 }
 
 /// Splines with up to `more` knots more, in the pieces whose points have the most error above the mean.

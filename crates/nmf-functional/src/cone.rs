@@ -64,7 +64,7 @@ impl Cone {
     /// A projector onto this cone. Each projection starts from the one before.
     ///
     /// # Errors
-    /// For [`Projection::Coefficients`] on polynomials.
+    /// For [`Projection::Coefficients`] on polynomials, and a linear program on over 64 functions.
     pub fn projector(&self, projection: Projection) -> Result<Projector<'_>, Error> {
         Projector::new(self, projection)
     }

@@ -34,6 +34,9 @@ pub enum Error {
     )]
     OutOfDomain { index: usize, value: f64, least: f64, greatest: f64 },
 
+    #[error("the signals are too rough for a spline with up to 2048 knots; use plain NMF")]
+    TooRough,
+
     #[error("the projection is too large for f64; rescale the coefficients")]
     OutOfRange,
 

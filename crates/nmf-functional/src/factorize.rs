@@ -1,16 +1,16 @@
 //! Functional factorization in one call, and its result.
 
 use faer::{ColRef, Mat, MatRef};
-use nmf_alternating::{Factorization, Init, MOST_COMPONENTS, RankCurve, Record, choose_rank};
-use nnls_core::{AsSamples, Budget, Columns, Fit, Input, Real, Samples, Status, Watch};
+use nmf_alternating::{Factorization, MOST_COMPONENTS, RankCurve, choose_rank};
+use nnls_core::{AsSamples, Budget, Fit, Input, Real, Samples, Status, Watch};
 
 use crate::choose::choose;
 use crate::design::Design;
 use crate::error::conflict;
 use crate::functions::{Domain, Functions};
-use crate::project::Constraint;
+use crate::run::Run;
 use crate::signals::{self, Signals};
-use crate::{Basis, Cone, Curves, Error, Method, Points, Projection, Settings, ls};
+use crate::{Basis, Cone, Curves, Error, Method, Points, Projection, Settings};
 
 /// The most times that holes are filled with the fit.
 const MOST_FILLS: usize = 200;
@@ -93,9 +93,9 @@ fn of_samples<T: Real>(
         (Basis::Auto, Method::Hals(Projection::Coefficients)) => Basis::Spline(None),
         (basis, _) => basis,
     };
-    let (design, tried) = choose(&signals, basis, rank, watch)?;
+    let (design, tried) = choose(&signals, (basis, settings.method), rank, watch)?;
     let (domain, rows) = (signals.domain, signals.rows.clone());
-    let mut run = Run::new(&design, &signals, rank, None, settings, watch)?;
+    let mut run = Run::new(&design, (&signals, signals.filled()), rank, None, settings, watch)?;
     let positions = signals.positions.clone();
     let sampled = |run: &Run| {
         let mut curves = run.curves(&design.cone, domain);
@@ -109,7 +109,7 @@ fn of_samples<T: Real>(
     // Holes take the values of the fit, and the factors are fitted again, until that gains nothing.
     let mut error = f64::INFINITY;
     for round in 1.. {
-        if !signals.has_holes() || run.factors.status.is_early() {
+        if signals.holes() == 0 || run.factors.status.is_early() {
             break;
         }
         let (_, w, sums) = sampled(&run);
@@ -129,8 +129,14 @@ fn of_samples<T: Real>(
             fit.x()[(k, column)].max(0.0) * signals.scale() / sums[k].max(1e-100)
         };
         let h = Mat::from_fn(rank, fit.x().ncols(), start);
-        let mut next =
-            Run::new(&design, &signals, rank, Some([&run.factors.w, &h]), settings, watch)?;
+        let mut next = Run::new(
+            &design,
+            (&signals, signals.filled()),
+            rank,
+            Some([&run.factors.w, &h]),
+            settings,
+            watch,
+        )?;
         next.factors.history.splice(..0, run.factors.history);
         next.factors.starts = run.factors.starts;
         run = next;
@@ -168,7 +174,7 @@ fn of_functions<T: Real>(
     let (coefficients, scale) = signals::coefficients(samples)?;
     let whole = Cone::integral(Functions::Chebyshev(coefficients.nrows()))?;
     let (design, data) = (Design::within(&whole, size)?, whole.factor.transpose() * coefficients);
-    let run = Run::new(&design, &data, rank.unwrap_or(1), None, settings, watch)?;
+    let run = Run::new(&design, (&data, 0.0), rank.unwrap_or(1), None, settings, watch)?;
     let mut curves = run.curves(&design.cone, Domain::UNIT);
     let mut w = whole.factor.subrows(0, size).transpose() * &curves.coefficients;
     let integrals =
@@ -214,64 +220,7 @@ fn abundances<T: Real>(
     Ok(dictionary.solve(samples, &Budget { threads, pool, ..Budget::default() })?)
 }
 
-/// The factors of the compressed data.
-struct Run {
-    factors: Factorization<f64>,
-    floor: f64,
-    method: Method,
-}
-
 impl Run {
-    fn new(
-        design: &Design,
-        data: &dyn Columns,
-        rank: usize,
-        start: Option<[&Mat<f64>; 2]>,
-        settings: &Settings,
-        watch: &Watch<'_>,
-    ) -> Result<Self, Error> {
-        let (compressed, energy) = design.compress(data, watch);
-        // Squared errors are `outside` plus `inside` times those of the compressed data.
-        let inside = (compressed.squared_norm_l2() / energy).clamp(f64::MIN_POSITIVE, 1.0);
-        let inside = if inside.is_nan() { 1.0 } else { inside };
-        let outside = 1.0 - inside;
-        let mut inner = settings.alternating();
-        inner.target_error =
-            settings.target_error.map(|it| ((it * it - outside).max(0.0) / inside).sqrt().min(1.0));
-
-        let (cone, begun) = (&design.cone, watch.elapsed().as_secs_f64());
-        let constraint = Constraint(cone, settings.method.projection().unwrap_or_default());
-        cone.projector(constraint.1)?;
-        inner.projection = Some(&constraint);
-        if let Some([w, h]) = start {
-            (inner.init, inner.starts) = (Init::Given { w: w.as_ref(), h: h.as_ref() }, Some(1));
-        }
-        let mut factors = match settings.method {
-            Method::Hals(_) => {
-                nmf_alternating::factorize(&compressed, rank, &inner, &watch.remaining())?
-            }
-            Method::Ls => {
-                ls::factorize(cone, compressed.as_ref(), rank, &inner, &watch.remaining())?
-            }
-        };
-        for Record { error, seconds } in &mut factors.history {
-            (*error, *seconds) = ((outside + inside * error.powi(2)).sqrt(), begun + *seconds);
-        }
-        Ok(Self { factors, floor: outside.sqrt(), method: settings.method })
-    }
-
-    fn curves(&self, cone: &Cone, domain: Domain) -> Curves {
-        let mut coefficients = cone.inverse.transpose() * &self.factors.w;
-        for k in 0..coefficients.ncols() {
-            self.method
-                .projection()
-                .iter()
-                .for_each(|it| it.tidy(coefficients.col_as_slice_mut(k)));
-            cone.lift(coefficients.col_as_slice_mut(k), None);
-        }
-        Curves { functions: cone.functions.clone(), domain, coefficients }
-    }
-
     fn finish<T: Real>(
         self,
         (w, mut fit): (MatRef<'_, f64>, Fit<T>),

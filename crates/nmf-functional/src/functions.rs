@@ -198,9 +198,12 @@ impl Domain {
         0.5 * (1.0 - x) * self.0 + 0.5 * (1.0 + x) * self.1
     }
 
-    /// Whether `t` is inside, or outside by no more than rounding.
+    /// Whether `t` is inside, or outside by no more than the rounding of single precision.
     pub fn holds(self, t: f64) -> bool {
-        let slack = 4.0 * f64::EPSILON * self.0.abs().max(self.1.abs());
+        let size = self.0.abs().max(self.1.abs());
+        let slack = (f64::from(f32::EPSILON) * size)
+            .min(1e-4 * self.1 - 1e-4 * self.0)
+            .max(4.0 * f64::EPSILON * size);
         t + slack >= self.0 && t - slack <= self.1
     }
 }

@@ -16,6 +16,7 @@ mod ls;
 mod minima;
 mod project;
 mod recovery;
+mod run;
 mod settings;
 mod signals;
 mod small;

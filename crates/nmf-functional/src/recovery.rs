@@ -31,7 +31,8 @@ pub struct Sir {
     pub h: Option<f64>,
 }
 
-/// Compares `[W, W₀]`, and perhaps `[H, H₀]`, where the second of each pair is the truth.
+/// Compares `[W, W₀]`, and perhaps `[H, H₀]`, where the second of each pair is the truth. Rows that `W`
+/// has NaN for are left out.
 ///
 /// # Errors
 /// If the shapes differ, or an entry is not finite.
@@ -49,6 +50,10 @@ pub fn recovery(
     h: Option<[MatRef<'_, f64>; 2]>,
 ) -> Result<Recovery, Error> {
     let rank = w[1].ncols();
+    let rows = Vec::from_iter((0..w[0].nrows()).filter(|&row| !w[0].row(row).has_nan()));
+    let known = (w[0].shape() == w[1].shape())
+        .then(|| w.map(|w| Mat::from_fn(rows.len(), rank, |at, k| w[(rows[at], k)])));
+    let w = known.as_ref().map_or(w, |known| known.each_ref().map(Mat::as_ref));
     check(w, w[1].shape(), Input::Dictionary)?;
     h.iter().try_for_each(|&h| check(h, (rank, h[1].ncols()), Input::Coefficients))?;
     let mix = nnls_core::solve(w[0], w[1], &Default::default(), &Budget::default())?.x().to_owned();

@@ -11,7 +11,9 @@ use crate::error::conflict;
 /// The highest degree of a polynomial.
 pub const MOST_DEGREE: usize = 256;
 /// The most knots of a spline.
-pub const MOST_KNOTS: usize = 512;
+pub const MOST_KNOTS: usize = 2048;
+/// The most functions that the linear programs take. Larger ones may run for minutes, and cannot be stopped.
+pub(crate) const MOST_FOR_PROGRAMS: usize = 64;
 
 /// A functional factorization beside its data, points and rank. The default suits most data.
 #[derive(Clone, Copy, Debug)]
@@ -21,8 +23,9 @@ pub struct Settings {
     pub basis: Basis,
     /// How the factors are found.
     pub method: Method,
-    /// The number of starts, of which the best is kept.
-    pub starts: usize,
+    /// The number of starts, of which the best is kept. The first is from the purest signals. By default
+    /// four random ones follow if it ends clearly above the error of the truncated SVD.
+    pub starts: Option<usize>,
     /// The same seed gives the same result.
     pub seed: u64,
     /// A run has converged when ten iterations lower its error by at most this share of it. The part
@@ -98,7 +101,7 @@ impl Default for Settings {
     fn default() -> Self {
         let nmf_alternating::Settings { seed, tolerance, target_error, .. } = Default::default();
         let (basis, method) = (Basis::Auto, Method::Hals(Projection::Exact));
-        Self { basis, method, starts: 1, seed, tolerance, target_error, extrapolate: true }
+        Self { basis, method, starts: None, seed, tolerance, target_error, extrapolate: true }
     }
 }
 
@@ -119,7 +122,7 @@ impl Settings {
     pub(crate) fn alternating<'a>(&self) -> nmf_alternating::Settings<'a> {
         let mut settings = nmf_alternating::Settings::default();
         (settings.init, settings.precision) = (Init::Samples, Precision::Double);
-        (settings.starts, settings.seed) = (Some(self.starts), self.seed);
+        (settings.starts, settings.seed) = (self.starts, self.seed);
         (settings.tolerance, settings.target_error) = (self.tolerance, self.target_error);
         settings.extrapolate = Some(self.extrapolate);
         settings
@@ -154,7 +157,7 @@ impl Basis {
                 ("the degree", degree, "at most 256")
             }
             Self::Spline(Some(knots)) if !(2..=MOST_KNOTS).contains(&knots) => {
-                ("the number of knots", knots, "from 2 to 512")
+                ("the number of knots", knots, "from 2 to 2048")
             }
             _ => return Ok(()),
         };
@@ -240,6 +243,11 @@ impl Projection {
     /// Its name in [`NAMED`](Self::NAMED).
     pub fn name(self) -> &'static str {
         Self::NAMED[self as usize].0
+    }
+
+    /// The most functions that it takes.
+    pub(crate) fn most_functions(self) -> usize {
+        if let Self::Lp | Self::LpMax = self { MOST_FOR_PROGRAMS } else { usize::MAX }
     }
 
     /// Removes the negative coefficients that only rounding can have left.

@@ -71,8 +71,13 @@ impl<'a> Signals<'a> {
         Ok(signals)
     }
 
-    pub fn has_holes(&self) -> bool {
-        !self.holes.is_empty()
+    pub fn holes(&self) -> usize {
+        self.holes.len()
+    }
+
+    /// The squared norm of what fills them.
+    pub fn filled(&self) -> f64 {
+        self.holes.iter().map(|hole| (hole.fill * self.roots[hole.at]).powi(2)).sum()
     }
 
     /// Fills the holes with the fit `w h` of the user's data.

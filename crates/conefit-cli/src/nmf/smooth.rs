@@ -70,7 +70,7 @@ impl Smooth {
             (Settings::default(), |error: functional::Error| Failure::Usage(error.to_string()));
         settings.basis = self.basis.unwrap_or(settings.basis);
         settings.method = Method::chosen(is_ls, self.projection).map_err(usage)?;
-        settings.starts = plain.starts.unwrap_or(settings.starts);
+        settings.starts = plain.starts;
         settings.extrapolate = plain.extrapolate.unwrap_or(settings.extrapolate);
         (settings.seed, settings.tolerance, settings.target_error) =
             (plain.seed, plain.tolerance, plain.target_error);

@@ -66,6 +66,12 @@ impl<'a> Projector<'a> {
     pub(crate) fn new(cone: &'a Cone, projection: Projection) -> Result<Self, Error> {
         if let (Projection::Coefficients, Functions::Chebyshev(_)) = (projection, &cone.functions) {
             return Err(needs_splines());
+        } else if cone.size() > projection.most_functions() {
+            let (name, requirement) =
+                ("the number of basis functions", "at most 64 for a linear program");
+            return Err(
+                nnls_core::Error::Setting { name, value: cone.size() as f64, requirement }.into()
+            );
         }
         Ok(Self { cone, projection, contacts: Vec::new(), anchor: None, splines: None })
     }

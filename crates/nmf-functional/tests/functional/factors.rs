@@ -158,6 +158,8 @@ fn missing_rows_and_holes_are_predicted() {
     let fit = product(&found);
     assert!(fit.row(0).iter().chain(fit.col(0).iter()).all(|value| value.is_nan()));
     assert!(relative(&fit.get(1.., 1..).to_owned(), &clean.get(1.., 1..).to_owned()) < 0.025);
+    let last = found.factors.history[found.factors.history.len() - 1].error;
+    assert!((last / found.factors.fit.summary.relative_error - 1.0).abs() < 1e-3);
     assert_eq!((found.curves.domain().0, found.factors.status), (points[1], Status::Converged));
 }
 
@@ -238,4 +240,47 @@ fn a_mix_of_the_truth_scores_perfectly_unless_the_measure_is_strict() {
             && (measured.mixed.h.unwrap() - 20.0).abs() < 1e-9
     );
     assert!(measured.mixed.w == 200.0 && (100.0..110.0).contains(&measured.strict.w));
+}
+
+#[test]
+fn a_faint_component_is_found_from_any_seed() {
+    let peak = |row: usize, k: usize| {
+        (-((row as f64 / 299.0 - 0.2 - 0.3 * k as f64) / 0.05).powi(2)).exp()
+    };
+    let points = Vec::from_iter((0..300).map(f64::from));
+    for seed in 0..8 {
+        let h = gaussian(3, 100, seed).map(|value| value.abs());
+        let clean = Mat::from_fn(300, 3, |row, k| peak(row, k) * [1.0, 1.0, 0.03][k]) * h;
+        let found = run(
+            &clean + gaussian(300, 100, 9) * 1e-3,
+            &points,
+            &settings(Basis::Auto, |it| it.seed = seed),
+        );
+        assert!(relative(&product(&found), &clean) < 2e-3);
+    }
+}
+
+#[test]
+fn empty_signals_change_neither_the_basis_nor_the_errors() {
+    let (points, _, data) = peaks(200, 10);
+    let padded =
+        Mat::from_fn(200, 100, |i, j| if j < 10 { data[(i, j)] } else { [0.0, f64::NAN][j % 2] });
+    let [plain, padded] = [&data, &padded]
+        .map(|it| run(Samples::new(it).omit_missing(), &points, &Settings::default()));
+    assert_eq!(plain.curves.knots(), padded.curves.knots());
+    assert!((plain.floor - padded.floor).abs() < 1e-12);
+}
+
+#[test]
+fn many_narrow_lines_get_the_knots_that_they_need() {
+    let (centres, points) = (gaussian(20, 3, 10), Vec::from_iter((0..2000).map(f64::from)));
+    let line = |row: usize, centre: &f64| {
+        (1.0 + ((row as f64 - 1000.0 - 450.0 * centre) / 2.0).powi(2)).recip()
+    };
+    let w = Mat::from_fn(2000, 3, |row, k| {
+        centres.col(k).iter().map(|centre| line(row, centre)).sum::<f64>()
+    });
+    let clean = w * gaussian(3, 40, 11).map(|value| value.max(0.0));
+    let found = run(&clean + gaussian(2000, 40, 12) * 0.01, &points, &Settings::default());
+    assert!(relative(&product(&found), &clean) < 0.012);
 }
