@@ -13,8 +13,9 @@ const BELOW: &[(&str, &[&str])] = &[
     ("nmf-separable", &["nnls-sparse"]),
     ("nmf-alternating", &["nnls-sparse"]),
     ("nmf-functional", &["nmf-alternating"]),
+    ("sparse-factor", &["nnls-core"]),
     ("conefit-io", &["nnls-core"]),
-    ("conefit", &["nmf-separable", "nmf-functional", "conefit-io"]),
+    ("conefit", &["nmf-separable", "nmf-functional", "sparse-factor", "conefit-io"]),
     ("conefit-cli", &["conefit"]),
     ("conefit-py", &["conefit-cli"]),
 ];

@@ -15,6 +15,7 @@ use serde_json::Value;
 
 use crate::Failure;
 use crate::extraction::Extraction;
+use crate::factor::{Apply, Factor};
 use crate::generate::Generate;
 use crate::nmf::Nmf;
 use crate::reading::{Reading, Selection};
@@ -40,6 +41,10 @@ pub(crate) enum Command {
     Nnls(Box<Nnls>),
     /// Learn nonnegative components and coefficients together
     Nmf(Box<Nmf>),
+    /// Turn a matrix into a product of sparse factors that is cheaper to apply
+    Factor(Box<Factor>),
+    /// Multiply vectors by such a product
+    Apply(Box<Apply>),
     /// Write test data with a known answer
     Generate(Box<Generate>),
 }
@@ -186,7 +191,8 @@ pub(crate) struct Coefficients {
 #[derive(Args)]
 #[command(next_help_heading = "Results and limits")]
 pub(crate) struct Run {
-    /// The folder for the results [default: conefit-out; for demo, conefit-demo]
+    /// The folder for the results [default: conefit-out; for demo, conefit-demo; for apply,
+    /// conefit-product]
     #[arg(short, long, value_name = "DIR")]
     pub output: Option<PathBuf>,
     /// Replace earlier results in that folder
@@ -320,6 +326,14 @@ pub(crate) fn named<T: Copy + Send + Sync>(
 ) -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(choices.iter().map(|choice| choice.0))
         .try_map(|name| choices.iter().find(|it| it.0 == name).map(|it| it.1).ok_or("unknown name"))
+}
+
+/// The name of a choice, if one was made.
+pub(crate) fn name_in<T: PartialEq>(
+    choices: &[(&'static str, T)],
+    chosen: Option<T>,
+) -> Option<&'static str> {
+    choices.iter().find(|choice| Some(&choice.1) == chosen.as_ref()).map(|choice| choice.0)
 }
 
 pub(crate) fn nonnegative(text: &str) -> Result<f64, &'static str> {

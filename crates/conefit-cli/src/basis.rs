@@ -47,7 +47,7 @@ pub(crate) fn draw(
     Ok(())
 }
 
-fn picture<T>(values: Vec<T>, image: Image) -> Result<Dataset, io::Error>
+pub(crate) fn picture<T>(values: Vec<T>, image: Image) -> Result<Dataset, io::Error>
 where
     io::Values: From<Vec<T>>,
 {

@@ -35,6 +35,9 @@ pub(crate) enum Failure {
 
     #[error(transparent)]
     Functional(conefit::functional::Error),
+
+    #[error(transparent)]
+    Factor(#[from] conefit::factor::Error),
 }
 
 impl Failure {

@@ -16,6 +16,8 @@ pub(crate) const DIAGNOSTICS: &str = "diagnostics";
 pub(crate) const FRONT: &str = "front";
 pub(crate) const SUPPORTS: &str = "supports.csv";
 pub(crate) const FRONT_SUPPORTS: &str = "front_supports.csv";
+pub(crate) const OPERATOR: &str = "operator.mat";
+pub(crate) const PRODUCT: &str = "product";
 pub(crate) const SUMMARY: &str = "summary.json";
 pub(crate) const MAPS: &str = "maps";
 pub(crate) const BASIS_SHEET: &str = "maps/basis.png";
@@ -23,6 +25,7 @@ pub(crate) const BASIS_SHEET: &str = "maps/basis.png";
 const EXTENSIONS: [&str; 7] = ["npy", "csv", "mat", "img", "sli", "hdr", "tif"];
 const MAP_PREFIX: &str = "component_";
 const BASIS_PREFIX: &str = "basis_";
+const SUPPORT_PREFIX: &str = "support_";
 
 /// Which earlier results may be replaced.
 #[derive(Clone, Copy, PartialEq)]
@@ -63,6 +66,11 @@ pub(crate) fn map_name(component: usize, count: usize) -> String {
 /// Likewise for the picture of the component itself.
 pub(crate) fn basis_name(component: usize, count: usize) -> String {
     picture_name(BASIS_PREFIX, component, count)
+}
+
+/// Likewise for the support of a factor.
+pub(crate) fn support_name(factor: usize, count: usize) -> String {
+    picture_name(SUPPORT_PREFIX, factor, count)
 }
 
 fn picture_name(prefix: &str, component: usize, count: usize) -> String {
@@ -127,7 +135,7 @@ impl Folder {
     fn earlier(&self) -> Result<Vec<String>, Failure> {
         let mut names = list(&self.path)?;
         names.retain(|name| {
-            [SUMMARY, SUPPORTS, FRONT_SUPPORTS].contains(&name.as_str()) || is_array(name)
+            [SUMMARY, SUPPORTS, FRONT_SUPPORTS, OPERATOR].contains(&name.as_str()) || is_array(name)
         });
         names.sort_by_key(|name| (name != SUMMARY, name.clone()));
         let maps = list(&self.path.join(MAPS))?.into_iter().filter(|name| is_map(name));
@@ -209,12 +217,13 @@ fn list(folder: &Path) -> Result<Vec<String>, Failure> {
 
 fn is_array(name: &str) -> bool {
     name.split_once('.').is_some_and(|(stem, extension)| {
-        [COMPONENTS, COEFFICIENTS, FRACTIONS, DIAGNOSTICS, FRONT].contains(&stem)
+        [COMPONENTS, COEFFICIENTS, FRACTIONS, DIAGNOSTICS, FRONT, PRODUCT].contains(&stem)
             && EXTENSIONS.contains(&extension)
     })
 }
 
 fn is_map(name: &str) -> bool {
     let number = |prefix| name.strip_prefix(prefix)?.strip_suffix(".png")?.parse::<usize>().ok();
-    number(MAP_PREFIX).or(number(BASIS_PREFIX)).is_some() || format!("{MAPS}/{name}") == BASIS_SHEET
+    [MAP_PREFIX, BASIS_PREFIX, SUPPORT_PREFIX].into_iter().find_map(number).is_some()
+        || format!("{MAPS}/{name}") == BASIS_SHEET
 }

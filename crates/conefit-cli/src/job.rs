@@ -4,14 +4,16 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use conefit::io::{Format, Source};
+use conefit::io::{self, Format, Source};
 use conefit::nnls::{Fit, assess};
-use conefit::{Budget, Columns, Real};
+use conefit::{Budget, Columns, Real, Status};
+use serde_json::{Value, json};
 
 use crate::console::{self, Meter};
-use crate::folder::{Folder, Replace};
+use crate::folder::{self, Draft, Folder, Replace};
 use crate::input::Input;
 use crate::interrupt::Interrupt;
+use crate::results::object;
 use crate::{Failure, args};
 
 /// One run, from the claim on its folder to its saved results.
@@ -34,6 +36,8 @@ impl<'a> Job<'a> {
     ) -> Result<Self, Failure> {
         let (usual, unforced) = match command {
             "demo" => ("conefit-demo", Replace::Demo),
+            // The operator usually lies in the other folder.
+            "apply" => ("conefit-product", Replace::Nothing),
             _ => ("conefit-out", Replace::Nothing),
         };
         let path = flags.output.as_deref().unwrap_or(Path::new(usual));
@@ -58,6 +62,44 @@ impl<'a> Job<'a> {
     ) -> Result<Vec<f64>, Failure> {
         let budget = Budget { threads: self.flags.threads, ..Budget::default() };
         Ok(assess::cosines(components, &samples.data, fit.x(), &budget)?)
+    }
+
+    /// Adds what every summary has to a command's own, publishes the results, and prints the `lines` of
+    /// text with anything that comes `after` them.
+    pub(crate) fn conclude(
+        &self,
+        mut draft: Draft<'_>,
+        status: Status,
+        own: Value,
+        (mut lines, after): (Vec<(&'static str, String)>, &str),
+    ) -> Result<(), Failure> {
+        let (path, seconds) = (draft.add(folder::SUMMARY), self.solving.as_secs_f64());
+        let version = env!("CARGO_PKG_VERSION");
+        let mut summary = json!({"command": self.command, "version": version, "status": status.name(), "seconds": seconds});
+        object(own).into_iter().for_each(|(name, value)| summary[name] = value);
+        summary["settings"]["threads"] = json!(self.flags.threads);
+        summary["settings"]["time_limit"] =
+            json!(self.flags.time_limit.map(|limit| limit.as_secs_f64()));
+        summary["files"] = json!(draft.names());
+        let summary = format!("{summary:#}\n");
+        io::write_whole(&path, |writer| Ok(writer.write_all(summary.as_bytes())?))
+            .map_err(|error| draft.explain(error.into()))?;
+        draft.publish()?;
+
+        if status.is_early() {
+            console::tell(format_args!(
+                "warning: stopped early ({status}); these are the best results so far"
+            ));
+        }
+        lines.extend([
+            ("seconds", format!("{seconds:.3}")),
+            ("results", self.folder.path().display().to_string()),
+        ]);
+        match (self.flags.json, self.flags.quiet) {
+            (true, _) => console::print(&summary),
+            (false, false) => console::print(&(console::table(&lines) + after)),
+            (false, true) => Ok(()),
+        }
     }
 
     /// Runs a solver with the user's limits, progress and Ctrl-C. It first checks that results

@@ -9,6 +9,7 @@ mod console;
 mod demo;
 mod diagnostics;
 mod extraction;
+mod factor;
 mod failure;
 mod folder;
 mod generate;
@@ -64,6 +65,8 @@ fn dispatch(command: &Command) -> Result<u8, Failure> {
     let interrupt = Interrupt::listen()?;
     match command {
         Command::Demo(args) => demo::run(args, &interrupt),
+        Command::Factor(args) => factor::run(args, &interrupt),
+        Command::Apply(args) => factor::apply::run(args, &interrupt),
         Command::Generate(args) => generate::run(args),
         Command::Info(args) => info::run(args),
         Command::Unmix(args) => unmix::run(args, &interrupt),

@@ -90,28 +90,17 @@ where
         if let (Some(components), Some(image)) = (&self.components, self.notes.feature_image) {
             basis::draw(&mut draft, components, image).map_err(|it| draft.explain(it))?;
         }
-        let path = draft.add(folder::SUMMARY);
-        let summary = format!("{:#}\n", self.summary(job, count, maps, draft.names()));
-        io::write_whole(&path, |writer| Ok(writer.write_all(summary.as_bytes())?))
-            .map_err(|error| draft.explain(error.into()))?;
-        draft.publish()?;
-
-        if self.status.is_early() {
-            console::tell(format_args!(
-                "warning: stopped early ({}); these are the best results so far",
-                self.status
-            ));
-        }
         if self.fit.summary.empty_columns == self.samples.data.shape().1 {
             console::tell(
                 "warning: every entry is missing or has no weight, so nothing was fitted",
             );
         }
-        match (job.flags.json, job.flags.quiet) {
-            (true, _) => console::print(&summary),
-            (false, false) => console::print(&(self.text(job, count) + &preview)),
-            (false, true) => Ok(()),
-        }
+        job.conclude(
+            draft,
+            self.status,
+            self.summary(job, count, maps),
+            (self.lines(count), &preview),
+        )
     }
 
     fn front(&self) -> Option<&Front<T>> {
@@ -188,7 +177,7 @@ where
         maps.collect()
     }
 
-    fn summary(&self, job: &Job<'_>, count: usize, maps: Value, files: &[String]) -> Value {
+    fn summary(&self, job: &Job<'_>, count: usize, maps: Value) -> Value {
         let Summary { method, relative_error, nonzeros, missing, empty_columns, .. } =
             self.fit.summary;
         let mut settings = self.notes.settings.clone();
@@ -199,8 +188,6 @@ where
             "sum": self.flags.sum.and_then(args::word),
             "fractions": self.flags.fractions,
             "format": job.format(self.samples).name(),
-            "threads": job.flags.threads,
-            "time_limit": job.flags.time_limit.map(|limit| limit.as_secs_f64()),
         })));
         let mut inputs = self.notes.inputs.clone();
         let (data, mut description) = (&self.samples.data, self.samples.to_json());
@@ -209,9 +196,6 @@ where
         inputs.insert("data".to_owned(), description);
 
         let mut summary = object(json!({
-            "command": job.command,
-            "version": env!("CARGO_PKG_VERSION"),
-            "status": self.status.name(),
             "method": self.method,
             "solver": method,
             "relative_error": relative_error,
@@ -220,7 +204,6 @@ where
             "empty_samples": empty_columns,
             "masked_samples": all.1 - data.shape().1,
             "components": count,
-            "seconds": job.solving.as_secs_f64(),
         }));
         summary.extend(self.notes.findings.clone());
         summary.extend(object(json!({
@@ -231,12 +214,11 @@ where
                 "statuses": Status::ALL.map(Status::name),
             },
             "maps": maps,
-            "files": files,
         })));
         summary.into()
     }
 
-    fn text(&self, job: &Job<'_>, count: usize) -> String {
+    fn lines(&self, count: usize) -> Vec<(&'static str, String)> {
         let Summary { relative_error, nonzeros, missing, empty_columns, .. } = self.fit.summary;
         let mut rows = info::introduction(self.samples);
         rows.extend(self.notes.read.iter().cloned());
@@ -251,9 +233,7 @@ where
             rows.push(("missing", counts));
         }
         rows.extend(self.notes.lines.iter().cloned());
-        rows.push(("seconds", format!("{:.3}", job.solving.as_secs_f64())));
-        rows.push(("results", job.folder.path().display().to_string()));
-        console::table(&rows)
+        rows
     }
 }
 

@@ -26,6 +26,15 @@ pub struct Contents {
     pub(crate) image: Option<Image>,
 }
 
+/// An array that may be complex.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Complex {
+    /// Its real part, with any labels.
+    pub real: Dataset,
+    /// Its imaginary part, with the same type, shape, layout and any sparse pattern.
+    pub imaginary: Option<Dataset>,
+}
+
 /// How stored values become measurements: `(stored * gain + offset) / divisor`, unless missing.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]

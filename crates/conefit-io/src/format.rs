@@ -6,7 +6,7 @@ use std::path::Path;
 use nnls_core::Columns;
 
 use crate::{
-    Contents, Dataset, Error, FileError, ReadOptions, Source, envi, market, mat, npy, npz,
+    Complex, Contents, Dataset, Error, FileError, ReadOptions, Source, envi, market, mat, npy, npz,
     pictures, table, tenx, tiff, write_whole,
 };
 
@@ -82,13 +82,35 @@ pub fn write(path: &Path, format: Format, name: &str, data: &Dataset) -> Result<
         _ if data.sparse().is_some() && !format.holds(data) => {
             refuse(Error::SparseInDenseFormat(format))
         }
-        Format::Npy => write_whole(path, |writer| npy::write(writer, data)),
+        Format::Npy => write_whole(path, |writer| npy::write(writer, data, None)),
         Format::Csv => write_whole(path, |writer| table::write(writer, data)),
-        Format::Mat => write_whole(path, |writer| mat::write(writer, name, data)),
+        Format::Mat => write_whole(path, |writer| mat::write(writer, name, data, None)),
         Format::Envi if format.holds(data) => envi::write(path, data),
         Format::Tiff if format.holds(data) => tiff::write(path, data),
         _ => refuse(Error::Unsupported(format!("{data} cannot be written as {format}"))),
     }
+}
+
+/// As [`write()`]. Only `.npy` and `.mat` hold an imaginary part.
+///
+/// # Errors
+/// As [`write()`], and if the format or the parts do not suit a complex array.
+pub fn write_complex(
+    path: &Path,
+    format: Format,
+    name: &str,
+    data: &Complex,
+) -> Result<(), FileError> {
+    let Complex { real, imaginary: Some(imaginary) } = data else {
+        return write(path, format, name, &data.real);
+    };
+    write_whole(path, |writer| match format {
+        Format::Npy if real.sparse().is_none() => npy::write(writer, real, Some(imaginary)),
+        Format::Mat => mat::write(writer, name, real, Some(imaginary)),
+        _ => {
+            Err(Error::Unsupported(format!("a complex {real} array cannot be written as {format}")))
+        }
+    })
 }
 
 impl Format {

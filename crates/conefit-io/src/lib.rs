@@ -52,13 +52,14 @@ mod view;
 mod whole;
 
 pub use align::{AlignOptions, Alignment, Features, Match, align};
-pub use contents::{Contents, Encoding};
+pub use contents::{Complex, Contents, Encoding};
 pub use dataset::{Axis, Dataset, Labels};
 pub use error::{Error, FileError};
-pub use format::{Format, read, read_with, write};
+pub use format::{Format, read, read_with, write, write_complex};
 pub use geometry::{Image, Layout, Order};
 pub use georeference::Georeference;
 pub use map::{map_range, write_map};
+pub use mat::{read_factors, write_factors};
 pub use options::{ReadOptions, TableOptions};
 pub use source::{Source, Variable};
 pub use sparse::Sparse;

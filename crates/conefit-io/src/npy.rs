@@ -49,10 +49,16 @@ pub(crate) fn read(path: &Path, name: Option<&str>) -> Result<Contents, Error> {
     header.values(&mut file, length)?.dense(Format::Npy, &header.shape, header.order)
 }
 
-pub(crate) fn write(writer: &mut dyn Write, data: &Dataset) -> Result<(), Error> {
+pub(crate) fn write(
+    writer: &mut dyn Write,
+    data: &Dataset,
+    imaginary: Option<&Dataset>,
+) -> Result<(), Error> {
     let dtype = data.dtype();
     let kind = TYPES.iter().find(|it| it.1 == dtype).expect("every type has a code").0;
-    let code = format!("{}{}{}", Endianness::of_machine().to_str(), kind.to_str(), dtype.size());
+    let (kind, size) =
+        if imaginary.is_some() { (TypeChar::Complex, 16) } else { (kind, dtype.size()) };
+    let code = format!("{}{}{size}", Endianness::of_machine().to_str(), kind.to_str());
     let (order, header_order) = if raw::is_stored_in(data, Order::F) {
         (Order::F, npyz::Order::Fortran)
     } else {
@@ -65,7 +71,17 @@ pub(crate) fn write(writer: &mut dyn Write, data: &Dataset) -> Result<(), Error>
         .order(header_order)
         .writer(writer)
         .write_header_only()?;
-    Ok(raw::write(writer, data, order)?)
+    let Some(imaginary) = imaginary else { return Ok(raw::write(writer, data, order)?) };
+    if imaginary.sides() != data.sides() {
+        return Err(Error::Shape { found: imaginary.array_shape(), expected: data.array_shape() });
+    }
+    let [real, imaginary] = [data, imaginary].map(|part| part.values().to_real::<f64>());
+    let pairs = Dataset::new(
+        Vec::from_iter(real.into_iter().zip(imaginary).flat_map(<[f64; 2]>::from)),
+        &[2 * data.values().len()],
+        Order::F,
+    )?;
+    Ok(raw::write(writer, &pairs, order)?)
 }
 
 impl Header {

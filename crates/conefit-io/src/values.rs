@@ -100,7 +100,7 @@ impl Values {
     }
 
     /// Every value, converted to `T`.
-    pub(crate) fn to_real<T: nnls_core::Real>(&self) -> Vec<T> {
+    pub fn to_real<T: nnls_core::Real>(&self) -> Vec<T> {
         use nnls_core::Element;
         with_vector!(self, vector => vector.iter().map(|value| T::from_f64(value.to_f64())).collect())
     }

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use conefit::{functional, nmf, nnls, separable, sparse};
+use conefit::{factor, functional, nmf, nnls, separable, sparse};
 use pyo3::PyErr;
 use pyo3::exceptions::{PyMemoryError, PyValueError};
 
@@ -54,5 +54,11 @@ impl Refusal for nmf::Error {
 impl Refusal for functional::Error {
     fn core(&self) -> Option<&nnls::Error> {
         if let Self::Nmf(error) = self { error.core() } else { None }
+    }
+}
+
+impl Refusal for factor::Error {
+    fn core(&self) -> Option<&nnls::Error> {
+        if let Self::Input(error) = self { Some(error) } else { None }
     }
 }

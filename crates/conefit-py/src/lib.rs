@@ -17,6 +17,7 @@ mod arguments;
 mod command;
 mod compare;
 mod errors;
+mod factor;
 mod functional;
 mod layout;
 mod matrix;
@@ -40,6 +41,7 @@ mod _conefit {
         align::align,
         command::main,
         compare::compare,
+        factor::{factor, operator::Factors, project_matrix},
         functional::{evaluate_curves, functional_nmf, project_nonnegative, recovery},
         nmf::nmf,
         nnls::{dictionary::Dictionary, gram::nnls_gram, nnls},

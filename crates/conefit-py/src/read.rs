@@ -188,7 +188,7 @@ fn compressed<'py, E: Element>(
     CSC_ARRAY.call(py, (arrays, shape))
 }
 
-fn raise(error: FileError) -> PyErr {
+pub(crate) fn raise(error: FileError) -> PyErr {
     let message = error.to_string();
     match error.cause {
         // The kind picks the subclass of `OSError`.

@@ -28,6 +28,11 @@ pub(crate) struct Run<'a, 'py> {
 }
 
 impl Run<'_, '_> {
+    /// With no limit but the threads.
+    pub(crate) fn on(threads: Option<Integer>) -> Self {
+        Self { maxiter: None, threads, time_limit: None, progress: None }
+    }
+
     /// Calls `solver`. An exception from a signal handler or from `progress` stops it, and is
     /// raised in place of its result.
     pub(crate) fn solve<R: Send>(

@@ -11,7 +11,7 @@ import pytest
 
 import conefit
 
-NAMES = [*conefit.__all__, "FunctionalNMF", "NMF", "NNLSCoder", "SeparableNMF"]
+NAMES = [*conefit.__all__, "FunctionalNMF", "NMF", "NNLSCoder", "Operator", "SeparableNMF"]
 DOCUMENTS = {name: getattr(conefit, name).__doc__ for name in NAMES}
 DOCUMENTS["manual"] = (Path(__file__).parents[3] / "docs/python.md").read_text(encoding="utf-8")
 

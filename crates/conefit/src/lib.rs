@@ -1,6 +1,6 @@
 //! Nonnegative and sparse least squares and matrix factorization.
 //!
-//! This crate only re-exports the others, and holds no algorithm. Every feature is on by default.
+//! This crate re-exports and joins the others, and holds no algorithm. Every feature is on by default.
 //!
 //! | Module | Crate | Feature | Job |
 //! |---|---|---|---|
@@ -9,6 +9,8 @@
 //! | `separable` | `nmf-separable` | `separable` | pure components, and unmixing |
 //! | `nmf` | `nmf-alternating` | `nmf` | nonnegative matrix factorization |
 //! | `functional` | `nmf-functional` | `functional` | NMF with smooth components |
+//! | `factor` | `sparse-factor` | `factor` | products of sparse matrices |
+//! | `stored` | | `factor` and `io` | those products in files |
 //! | `io` | `conefit-io` | `io` | files in and out |
 //!
 //! ```
@@ -19,6 +21,9 @@
 //! assert_eq!(fit.coefficients, [0.0, 2.0]);
 //! # Ok::<(), nnls::Error>(())
 //! ```
+
+#[cfg(all(feature = "factor", feature = "io"))]
+pub mod stored;
 
 #[cfg(feature = "io")]
 pub use conefit_io as io;
@@ -32,3 +37,5 @@ pub use nnls_core as nnls;
 pub use nnls_core::{Budget, Columns, Progress, Real, Status, faer};
 #[cfg(feature = "sparse")]
 pub use nnls_sparse as sparse;
+#[cfg(feature = "factor")]
+pub use sparse_factor as factor;

@@ -253,7 +253,7 @@ pub fn coordinates(
 }
 
 /// A fixed stand-in for a random number in `[-1, 1)`, by SplitMix64's mixing.
-fn scrambled(index: usize) -> f64 {
+pub fn scrambled(index: usize) -> f64 {
     let mut bits = (index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);

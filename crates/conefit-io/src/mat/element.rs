@@ -77,7 +77,7 @@ impl<'a> Elements<'a> {
     }
 
     /// The rest of a dense variable of `count` numbers.
-    pub(super) fn dense(self, count: usize, is_complex: bool) -> Result<Parts, Error> {
+    pub(super) fn dense(&mut self, count: usize, is_complex: bool) -> Result<Parts, Error> {
         self.parts(is_complex, |tag| {
             let (dtype, length) = (tag.dtype()?, tag.length);
             if count.checked_mul(dtype.size()) != Some(length as usize) {
@@ -90,7 +90,7 @@ impl<'a> Elements<'a> {
 
     /// The rest of a sparse variable.
     pub(super) fn sparse(
-        mut self,
+        &mut self,
         shape: (usize, usize),
         is_logical: bool,
         is_complex: bool,
@@ -133,30 +133,39 @@ impl<'a> Elements<'a> {
 
     /// The next member of a `cell`, which must be one row of text.
     pub(super) fn text_in_cell(&mut self) -> Result<String, Error> {
-        let Tag { kind: tag::MATRIX, length, .. } = self.tag()? else { return Err(not_text()) };
-        if length == 0 {
-            return Ok(String::new());
-        }
-        let mut member = Elements::new(Box::new(&mut self.reader), length, self.endian);
-        let (flags, shape, _) = member.description()?;
-        let text = match shape[..] {
-            [0, _] | [_, 0] => None,
-            [1, _] if flags & 0xff == class::CHAR => member.rows_of_text(1)?.pop(),
-            _ => return Err(not_text()),
+        self.member(|flags, shape, member| match *shape {
+            [0, _] | [_, 0] => Ok(String::new()),
+            [1, _] if flags & 0xff == class::CHAR => {
+                Ok(member.rows_of_text(1)?.pop().unwrap_or_default())
+            }
+            _ => Err(not_text()),
+        })
+    }
+
+    /// Has the next member of a `cell` read, given its flags, its shape and the rest of it.
+    pub(super) fn member<T>(
+        &mut self,
+        read: impl FnOnce(u32, &[usize], &mut Elements<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let Tag { kind: tag::MATRIX, length, .. } = self.tag()? else {
+            return Err(Error::Damaged("a cell holds no array".to_owned()));
         };
+        let mut member = Elements::new(Box::new(&mut self.reader), length, self.endian);
+        let (flags, shape, _) =
+            if length == 0 { (0, vec![0, 0], String::new()) } else { member.description()? };
+        let found = read(flags, &shape, &mut member)?;
         io::copy(&mut member.reader, &mut io::sink())?;
-        Ok(text.unwrap_or_default())
+        Ok(found)
     }
 
     /// The last element, or the last two of a complex variable.
     fn parts(
-        mut self,
+        &mut self,
         is_complex: bool,
         dtype_of: impl Fn(&Tag) -> Result<Dtype, Error>,
     ) -> Result<Parts, Error> {
         let real = self.values(&dtype_of)?;
         let imaginary = is_complex.then(|| self.values(&dtype_of)).transpose()?;
-        self.finish()?;
         Ok(Parts { real, imaginary })
     }
 

@@ -41,6 +41,36 @@ struct Opened<'a> {
 
 /// Lists the variables from their first bytes.
 pub(super) fn open(reader: BufReader<File>, length: u64, endian: Endian) -> Result<Listed, Error> {
+    list(reader, length, endian)
+        .map(|(file, variables)| (Box::new(file) as Box<dyn Archive>, variables))
+}
+
+/// Reads each member of the cell array with this name, if there is one.
+pub(super) fn cells<T>(
+    reader: BufReader<File>,
+    length: u64,
+    endian: Endian,
+    name: &str,
+    mut read: impl FnMut(&mut Elements<'_>) -> Result<T, Error>,
+) -> Result<Option<Vec<T>>, Error> {
+    let (mut file, variables) = list(reader, length, endian)?;
+    let Some(at) = variables.iter().rposition(|it| it.name == name && it.class == "cell") else {
+        return Ok(None);
+    };
+    let Opened { variable, mut rest, bytes, .. } = file.variable(file.offsets[at])?;
+    check_inflated(bytes.into(), length)?;
+    let members = (0..entries(&variable.shape).unwrap_or(usize::MAX))
+        .map(|_| read(&mut rest))
+        .collect::<Result<_, _>>()?;
+    rest.finish()?;
+    Ok(Some(members))
+}
+
+fn list(
+    reader: BufReader<File>,
+    length: u64,
+    endian: Endian,
+) -> Result<(Level5, Vec<Variable>), Error> {
     let mut file = Level5 { reader, length, endian, offsets: Vec::new() };
     let (mut offset, mut variables) = (HEADER_BYTES as u64, Vec::new());
     while offset < length {
@@ -52,36 +82,17 @@ pub(super) fn open(reader: BufReader<File>, length: u64, endian: Endian) -> Resu
         }
         offset = end;
     }
-    Ok((Box::new(file), variables))
+    Ok((file, variables))
 }
 
 impl Archive for Level5 {
     fn array(&mut self, at: usize, variable: &Variable) -> Result<Contents, Error> {
         let file_bytes = self.length;
-        let Opened { flags, rest, bytes, .. } = self.variable(self.offsets[at])?;
+        let Opened { flags, mut rest, bytes, .. } = self.variable(self.offsets[at])?;
         check_inflated(bytes.into(), file_bytes)?;
-        let is_complex = flags & COMPLEX != 0;
-        if flags & 0xff == class::SPARSE {
-            let [rows, columns] = variable.shape[..] else {
-                return Err(Error::Damaged(format!("{variable} is not a matrix")));
-            };
-            return rest.sparse((rows, columns), flags & LOGICAL != 0, is_complex);
-        }
-        let count = entries(&variable.shape)
-            .ok_or_else(|| Error::Damaged(format!("{variable} is larger than any file")))?;
-        let is_single = NUMERIC.iter().any(|it| (it.class, it.dtype) == (flags & 0xff, Dtype::F32));
-        if is_single {
-            check_inflated((count as u64).saturating_mul(4 << u8::from(is_complex)), file_bytes)?;
-        }
-        // The class decides whether results are in single precision, however it was stored.
-        let parts = rest.dense(count, is_complex)?.map(|values| {
-            match (is_single, values.dtype() == Dtype::F32) {
-                (true, false) => values.to_real::<f32>().into(),
-                (false, true) => values.to_real::<f64>().into(),
-                _ => values,
-            }
-        });
-        parts.dense(Format::Mat, &variable.shape, Order::F)
+        let contents = numeric(flags, &variable.shape, &mut rest, file_bytes)?;
+        rest.finish()?;
+        Ok(contents)
     }
 
     fn texts(&mut self, at: usize, variable: &Variable) -> Result<Vec<String>, Error> {
@@ -129,6 +140,41 @@ impl Level5 {
         let (flags, shape, name) = rest.description()?;
         Ok(Opened { variable: describe(name, shape, flags), flags, rest, bytes, end })
     }
+}
+
+/// The rest of a numeric array.
+pub(super) fn numeric(
+    flags: u32,
+    shape: &[usize],
+    rest: &mut Elements<'_>,
+    file_bytes: u64,
+) -> Result<Contents, Error> {
+    let variable = describe("an array".to_owned(), shape.into(), flags);
+    if !variable.numeric {
+        return Err(Error::Unsupported(format!("{variable} holds no numbers")));
+    }
+    let is_complex = flags & COMPLEX != 0;
+    if flags & 0xff == class::SPARSE {
+        let [rows, columns] = variable.shape[..] else {
+            return Err(Error::Damaged(format!("{variable} is not a matrix")));
+        };
+        return rest.sparse((rows, columns), flags & LOGICAL != 0, is_complex);
+    }
+    let count = entries(&variable.shape)
+        .ok_or_else(|| Error::Damaged(format!("{variable} is larger than any file")))?;
+    let is_single = NUMERIC.iter().any(|it| (it.class, it.dtype) == (flags & 0xff, Dtype::F32));
+    if is_single {
+        check_inflated((count as u64).saturating_mul(4 << u8::from(is_complex)), file_bytes)?;
+    }
+    // The class decides whether results are in single precision, however it was stored.
+    let parts = rest.dense(count, is_complex)?.map(|values| {
+        match (is_single, values.dtype() == Dtype::F32) {
+            (true, false) => values.to_real::<f32>().into(),
+            (false, true) => values.to_real::<f64>().into(),
+            _ => values,
+        }
+    });
+    parts.dense(Format::Mat, &variable.shape, Order::F)
 }
 
 fn describe(name: String, shape: Vec<usize>, flags: u32) -> Variable {

@@ -4,6 +4,7 @@
 //! them. Level 5 is what is written.
 
 mod element;
+mod factors;
 mod hdf5;
 mod level4;
 mod level5;
@@ -11,6 +12,7 @@ mod old_layout;
 mod read;
 mod write;
 
+pub use factors::{read_factors, write_factors};
 pub(crate) use read::read;
 pub(crate) use write::write;
 

@@ -59,15 +59,19 @@ fn open(path: &Path) -> Result<Listed, Error> {
     if header.starts_with(b"# Created by Octave") {
         return refuse("Octave's text format; `save -v7` writes a MAT-file");
     }
-    let (version, endian) = match *header.get(124..HEADER_BYTES).ok_or(Error::Truncated)? {
-        [a, b, b'I', b'M'] => (u16::from_le_bytes([a, b]), Endian::Little),
-        [a, b, b'M', b'I'] => (u16::from_be_bytes([a, b]), Endian::Big),
-        _ => return refuse("not a MAT-file"),
-    };
+    let (version, endian) = version(&header)?;
     match version {
         VERSION => level5::open(reader, length, endian),
         HDF5_VERSION => hdf5::open(reader.into_inner(), length),
         _ => refuse("a MAT-file of unknown version"),
+    }
+}
+
+pub(super) fn version(header: &[u8]) -> Result<(u16, Endian), Error> {
+    match *header.get(124..HEADER_BYTES).ok_or(Error::Truncated)? {
+        [a, b, b'I', b'M'] => Ok((u16::from_le_bytes([a, b]), Endian::Little)),
+        [a, b, b'M', b'I'] => Ok((u16::from_be_bytes([a, b]), Endian::Big)),
+        _ => Err(Error::Unsupported("this is not a MAT-file".to_owned())),
     }
 }
 

@@ -2,42 +2,42 @@
 
 use std::io::Write;
 
-use super::{HEADER_BYTES, IMAGE_SIDES, LOGICAL, NUMERIC, VERSION, class, label, tag};
+use super::{COMPLEX, HEADER_BYTES, IMAGE_SIDES, LOGICAL, NUMERIC, VERSION, class, label, tag};
 use crate::sparse::Pattern;
-use crate::{Dataset, Error, Format, Labels, Layout, Order, Values, raw};
+use crate::{Complex, Dataset, Error, Format, Labels, Layout, Order, Values, raw};
 
 /// MATLAB's `namelengthmax`.
 const LONGEST_NAME: usize = 63;
 
 /// Writes `data` as `name`, then its image and labels as variables of their own.
-pub(crate) fn write(writer: &mut dyn Write, name: &str, data: &Dataset) -> Result<(), Error> {
+pub(crate) fn write(
+    writer: &mut dyn Write,
+    name: &str,
+    data: &Dataset,
+    imaginary: Option<&Dataset>,
+) -> Result<(), Error> {
     let is_name = name.len() <= LONGEST_NAME
         && name.starts_with(|first: char| first.is_ascii_alphabetic())
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
     if !is_name {
         return Err(Error::Unsupported(format!("{name:?} cannot name a MATLAB variable")));
     }
-    write!(writer, "{:116}", "MATLAB 5.0 MAT-file, written by conefit")?;
-    writer.write_all(&[0; HEADER_BYTES - 116 - 4])?;
-    writer.write_all(bytemuck::cast_slice(&[VERSION, u16::from_be_bytes(*b"MI")]))?;
-    match data.sparse_array()? {
-        Some((pattern, values)) => sparse(writer, name, &data.array_shape(), &pattern, values),
-        None => numbers(writer, name, data),
-    }?;
+    header(writer)?;
+    array(writer, name, data, imaginary)?;
 
     let doubles = |values: Vec<f64>| Dataset::new(values.clone(), &[values.len()], Order::F);
     // A cube shows its own geometry, and `nRow` and `nCol` cannot describe pixels row by row.
     let image = data.image().filter(|it| it.order == Order::F && data.layout() != Layout::Cube);
     if let Some(image) = image {
         for (name, side) in IMAGE_SIDES.into_iter().zip([image.height, image.width]) {
-            numbers(writer, name, &doubles(vec![side as f64])?)?;
+            array(writer, name, &doubles(vec![side as f64])?, None)?;
         }
     }
     let labels = data.labels();
     if let Some(axis) = &labels.axis {
-        numbers(writer, label::AXIS, &doubles(axis.positions.clone())?)?;
+        array(writer, label::AXIS, &doubles(axis.positions.clone())?, None)?;
         if let Some(widths) = &axis.widths {
-            numbers(writer, label::WIDTHS, &doubles(widths.clone())?)?;
+            array(writer, label::WIDTHS, &doubles(widths.clone())?, None)?;
         }
         if let Some(unit) = &axis.unit {
             text(writer, label::UNIT, unit)?;
@@ -52,23 +52,65 @@ pub(crate) fn write(writer: &mut dyn Write, name: &str, data: &Dataset) -> Resul
     let is_square = matches!(data.array_shape()[..], [rows, columns] if rows == columns);
     if is_square && *labels != Labels::default() {
         let dimension = if data.layout() == Layout::Rows { 1.0 } else { 2.0 };
-        numbers(writer, label::SAMPLE_DIMENSION, &doubles(vec![dimension])?)?;
+        array(writer, label::SAMPLE_DIMENSION, &doubles(vec![dimension])?, None)?;
     }
     Ok(())
 }
 
-fn numbers(writer: &mut dyn Write, name: &str, data: &Dataset) -> Result<(), Error> {
-    let dtype = data.dtype();
+/// A file with one row of cells.
+pub(super) fn cell_of_arrays(
+    writer: &mut dyn Write,
+    name: &str,
+    arrays: &[Complex],
+) -> Result<(), Error> {
+    let mut cells = Vec::new();
+    arrays.iter().try_for_each(|it| array(&mut cells, "", &it.real, it.imaginary.as_ref()))?;
+    header(writer)?;
+    begin_variable(writer, name, [class::CELL, 0], &[1, arrays.len()], cells.len())?;
+    Ok(writer.write_all(&cells)?)
+}
+
+fn header(writer: &mut dyn Write) -> Result<(), Error> {
+    write!(writer, "{:116}", "MATLAB 5.0 MAT-file, written by conefit")?;
+    writer.write_all(&[0; HEADER_BYTES - 116 - 4])?;
+    Ok(writer.write_all(bytemuck::cast_slice(&[VERSION, u16::from_be_bytes(*b"MI")]))?)
+}
+
+fn array(
+    writer: &mut dyn Write,
+    name: &str,
+    data: &Dataset,
+    imaginary: Option<&Dataset>,
+) -> Result<(), Error> {
+    let (dtype, mut shape) = (data.dtype(), data.array_shape());
+    if let Some(other) = imaginary.filter(|it| {
+        (it.dtype(), it.array_shape(), it.values().len())
+            != (dtype, data.array_shape(), data.values().len())
+    }) {
+        return Err(Error::Shape { found: other.array_shape(), expected: shape });
+    } else if let Some((pattern, values)) = data.sparse_array()? {
+        let imaginary = imaginary.map(Dataset::sparse_array).transpose()?.flatten();
+        return sparse(
+            writer,
+            name,
+            &shape,
+            &pattern,
+            (values, imaginary.map(|it| it.1.to_real())),
+        );
+    }
     let numeric = NUMERIC.iter().find(|it| it.dtype == dtype).expect("every type has a class");
-    let mut shape = data.array_shape();
     if shape.len() == 1 {
         shape.push(1);
     }
-    let bytes = data.values().len() * dtype.size();
-    begin_variable(writer, name, [numeric.class, 0], &shape, element_size(bytes))?;
-    begin_element(writer, numeric.tag, bytes)?;
-    raw::write(writer, data, Order::F)?;
-    pad(writer, bytes)
+    let (bytes, parts) =
+        (data.values().len() * dtype.size(), Vec::from_iter([data].into_iter().chain(imaginary)));
+    let flags = [numeric.class | imaginary.map_or(0, |_| COMPLEX), 0];
+    begin_variable(writer, name, flags, &shape, parts.len() * element_size(bytes))?;
+    parts.into_iter().try_for_each(|part| {
+        begin_element(writer, numeric.tag, bytes)?;
+        raw::write(writer, part, Order::F)?;
+        pad(writer, bytes)
+    })
 }
 
 /// Sparse variables are logical or double, and bytes that are all 0 or 1 count as logical.
@@ -77,25 +119,26 @@ fn sparse(
     name: &str,
     shape: &[usize],
     pattern: &Pattern,
-    values: Values,
+    (values, imaginary): (Values, Option<Vec<f64>>),
 ) -> Result<(), Error> {
     let doubles;
-    let (logical, kind, bytes) = match &values {
-        Values::U8(bytes) if bytes.iter().all(|&byte| byte <= 1) => {
+    let (flag, kind, bytes) = match (&values, &imaginary) {
+        (Values::U8(bytes), None) if bytes.iter().all(|&byte| byte <= 1) => {
             (LOGICAL, tag::UINT8, &bytes[..])
         }
         _ => {
             doubles = values.to_real::<f64>();
-            (0, tag::DOUBLE, bytemuck::cast_slice(&doubles))
+            (imaginary.as_ref().map_or(0, |_| COMPLEX), tag::DOUBLE, bytemuck::cast_slice(&doubles))
         }
     };
-    let elements = [
+    let mut elements = vec![
         (tag::INT32, bytemuck::cast_slice(pattern.rows())),
         (tag::INT32, bytemuck::cast_slice(pattern.starts())),
         (kind, bytes),
     ];
+    elements.extend(imaginary.as_deref().map(|values| (kind, bytemuck::cast_slice(values))));
     // The second word is the room for entries, which MATLAB never has at zero.
-    let flags = [class::SPARSE | logical, values.len().max(1) as u32];
+    let flags = [class::SPARSE | flag, values.len().max(1) as u32];
     let size = elements.iter().map(|(_, bytes)| element_size(bytes.len())).sum();
     begin_variable(writer, name, flags, shape, size)?;
     elements.into_iter().try_for_each(|(kind, bytes)| element(writer, kind, bytes))

@@ -8,6 +8,7 @@ when it is learned. Estimators, which need scikit-learn, take one sample per row
 import importlib
 from typing import TYPE_CHECKING
 
+from . import constraints
 from ._conefit import (
     VERSION,
     Dictionary,
@@ -28,6 +29,7 @@ from ._conefit import (
     sparse_nnls,
     unmix,
 )
+from ._factor import bhtp, butterfly, compress, dft, hadamard, hierarchical, palm
 from ._results.compare import Comparison, Matching
 from ._results.dataset import Dataset, Image
 from ._results.front import Front
@@ -40,7 +42,7 @@ from ._run import ConvergenceWarning, Progress
 
 __version__ = VERSION
 
-# Without the estimators, so that `from conefit import *` needs no scikit-learn.
+# Without the classes that extend SciPy's or scikit-learn's, which are imported at their first use.
 __all__ = [
     "Choice",
     "Comparison",
@@ -64,9 +66,16 @@ __all__ = [
     "Recovery",
     "Scene",
     "Unmixing",
+    "bhtp",
+    "butterfly",
     "compare",
+    "compress",
+    "constraints",
+    "dft",
     "extract",
     "functional_nmf",
+    "hadamard",
+    "hierarchical",
     "make_middle_points",
     "make_scene",
     "make_smoothed",
@@ -74,6 +83,7 @@ __all__ = [
     "nmf",
     "nnls",
     "nnls_gram",
+    "palm",
     "pareto_front",
     "project_nonnegative",
     "read",
@@ -82,11 +92,12 @@ __all__ = [
     "unmix",
 ]
 
-_ESTIMATORS = {
-    "FunctionalNMF": "functional",
-    "NMF": "nmf",
-    "NNLSCoder": "coder",
-    "SeparableNMF": "separable",
+_MODULES = {
+    "FunctionalNMF": "._estimators.functional",
+    "NMF": "._estimators.nmf",
+    "NNLSCoder": "._estimators.coder",
+    "Operator": "._operator",
+    "SeparableNMF": "._estimators.separable",
 }
 
 if TYPE_CHECKING:
@@ -94,9 +105,10 @@ if TYPE_CHECKING:
     from ._estimators.functional import FunctionalNMF as FunctionalNMF
     from ._estimators.nmf import NMF as NMF
     from ._estimators.separable import SeparableNMF as SeparableNMF
+    from ._operator import Operator as Operator
 else:
 
     def __getattr__(name):
-        if name not in _ESTIMATORS:
+        if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"._estimators.{_ESTIMATORS[name]}", __name__), name)
+        return getattr(importlib.import_module(_MODULES[name], __name__), name)

@@ -31,6 +31,20 @@ def convert(value: Any, name: str, omit: bool) -> tuple[Array | Compressed, bool
     return np.where(mask, _precision(values).type(np.nan), values.astype(_precision(values))), True
 
 
+def doubles(value: Any, name: str, is_complex: bool = False, vector: bool = False) -> Array:
+    """A contiguous matrix, or perhaps a `vector`, of complex128 if need be and else of float64."""
+    if type(value) is not np.ndarray or value.dtype.kind not in "fc":
+        value = value.values if isinstance(value, Dataset) else value
+        value = value.toarray() if _is_sparse(value) else value
+        if np.ma.is_masked(value):
+            raise ValueError(f"{name} has masked entries, but must be whole")
+        value = np.asarray(value) if np.iscomplexobj(value) else _numbers(value, name)
+    if value.ndim != 2 and not (vector and value.ndim == 1):
+        raise ValueError(f"{name} has {value.ndim} dimensions, but must be a matrix")
+    values = np.asarray(value, np.complex128 if is_complex or value.dtype.kind == "c" else float)
+    return values if values.flags.forc and values.flags.aligned else values.copy()
+
+
 def complex_from(real: Any, imaginary: Any) -> Any:
     """The complex array with these parts, which are both dense or both sparse."""
     dtype = np.complex64 if real.dtype == np.float32 else np.complex128

@@ -13,25 +13,11 @@ pub(crate) mod totals;
 pub(crate) mod transpose;
 
 pub use float::Float;
-use nnls_core::kernel::{Isa, Kernel, dispatch};
+use nnls_core::kernel::Isa;
+pub(crate) use nnls_core::kernel::vectorized;
 
 /// The lines in a panel: two of the widest vectors of `f32`.
 pub(crate) const LANES: usize = 32;
-
-/// Runs plain loops compiled for the best instruction set. `work` must be `#[inline(always)]`.
-#[inline(always)]
-pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
-    struct Plain<F>(F);
-    impl<R, F: FnOnce() -> R> Kernel for Plain<F> {
-        type Output = R;
-
-        #[inline(always)]
-        fn run<S: Isa>(self, _: S) -> R {
-            self.0()
-        }
-    }
-    dispatch(Plain(work))
-}
 
 /// The sum of `term(a, b)` over two slices of one length, with short runs added in `T`.
 #[inline(always)]

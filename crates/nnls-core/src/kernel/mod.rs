@@ -19,5 +19,5 @@ pub use crate::scalar::Loadable;
 pub use pages::zeroed;
 pub use panel::{Panel, padded};
 pub use product::{Correlations, residual_energy};
-pub use simd::{Isa, Kernel, LANES, Mask, Vector, dispatch, prefetch};
+pub use simd::{Isa, Kernel, LANES, Mask, Vector, dispatch, prefetch, vectorized};
 pub use slab::Slab;

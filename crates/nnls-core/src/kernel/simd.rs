@@ -33,6 +33,21 @@ pub fn dispatch<K: Kernel>(kernel: K) -> K::Output {
     }
 }
 
+/// Runs plain loops compiled for the best instruction set. `work` must be `#[inline(always)]`.
+#[inline(always)]
+pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+    struct Plain<F>(F);
+    impl<R, F: FnOnce() -> R> Kernel for Plain<F> {
+        type Output = R;
+
+        #[inline(always)]
+        fn run<S: Isa>(self, _: S) -> R {
+            self.0()
+        }
+    }
+    dispatch(Plain(work))
+}
+
 /// An instruction set. Holding one proves that the processor has it.
 pub trait Isa: pulp::Simd {
     /// Lanes in one vector; a divisor of [`LANES`].

@@ -1,0 +1,136 @@
+//! The best product that can be found for a wanted gain.
+
+use faer::{Mat, MatRef, Side};
+use nnls_core::{Budget, Watch};
+
+use crate::error::setting;
+use crate::product::by_blocks;
+use crate::target::Target;
+use crate::transforms::levels;
+use crate::{
+    Approximation, Constraint, Error, Factor, Operator, Permutation, Scalar, Set, Settings,
+    butterfly, palm,
+};
+
+/// The sweeps that each candidate gets, and by default those of the best.
+const SWEEPS: (usize, usize) = (10, 200);
+/// The most nonzeros that the small factor gets, as a share of all.
+const SHARES: [f64; 2] = [0.25, 0.5];
+/// A butterfly with this error is not worth trying to beat.
+const GOOD_ENOUGH: f64 = 1e-6;
+
+/// A product with few enough nonzeros.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Compression<T> {
+    /// The product.
+    pub approximation: Approximation<T>,
+    /// The constraints that were chosen. A butterfly has none.
+    pub constraints: Vec<Constraint<T>>,
+    /// The rank and the relative error of the truncated SVD with no more entries, if that was needed.
+    pub svd: Option<(usize, f64)>,
+}
+
+/// Approximates `matrix` by a product with at most its entries over `gain` as nonzeros.
+///
+/// It tries a butterfly, the largest entries alone, the truncated SVD, and two sparse factors of several
+/// inner sides that start from the SVD. The best goes on for the sweeps of the `settings`, 200 by default.
+/// So the result is no worse than the SVD of equal storage, which takes cubic time in the shorter side.
+///
+/// # Errors
+/// If the matrix is empty or not finite, or the gain is under 1 or leaves no nonzero.
+pub fn compress<T: Scalar>(
+    matrix: MatRef<'_, T>,
+    gain: f64,
+    settings: &Settings<T>,
+    budget: &Budget<'_>,
+) -> Result<Compression<T>, Error> {
+    let ((rows, columns), watch) = (matrix.shape(), Watch::start(budget));
+    let target = Target::new(matrix, &watch)?;
+    settings.shapes(matrix.shape(), &[Set::Free.into(), Set::Free.into()])?;
+    if !(1.0..=rows as f64 * columns as f64).contains(&gain) {
+        return Err(setting("the gain", gain, "from 1 to the number of entries"));
+    } else if rows < columns {
+        let mut found = compress(matrix.transpose(), gain, settings, budget)?;
+        found.approximation.operator = found.approximation.operator.transpose();
+        found.constraints.reverse();
+        return Ok(found);
+    }
+    let nonzeros = (rows as f64 * columns as f64 / gain) as usize;
+    let run = |constraints: Vec<Constraint<T>>, start, settings: Settings<T>| {
+        let approximation = palm(
+            matrix,
+            &constraints,
+            &Settings { start, inner: None, ..settings },
+            &watch.remaining(),
+        )?;
+        Ok::<_, Error>(Compression { approximation, constraints, svd: None })
+    };
+    let brief = |sweeps| Settings { sweeps: Some(sweeps), ..Settings::default() };
+    let error = |found: &Compression<T>| found.approximation.relative_error;
+    let better = |best: Compression<T>, next: Compression<T>| {
+        if error(&next) < error(&best) { next } else { best }
+    };
+
+    let mut best = run(vec![Set::Total(nonzeros).into()], None, brief(1))?;
+    if levels(matrix.shape()).is_ok_and(|count| 2 * rows * count as usize <= nonzeros) {
+        let approximation = butterfly(matrix, Permutation::Auto, &watch.remaining())?;
+        best = better(best, Compression { approximation, constraints: Vec::new(), svd: None });
+    }
+    let mut status = watch.poll();
+    if status.is_none() && error(&best) > GOOD_ENOUGH {
+        let (scaled, rank) = (target.scaled(), nonzeros / (rows + columns));
+        let (vectors, energies) = right_vectors(scaled.as_ref(), &watch);
+        let from_svd = |inner: usize| {
+            let mut scores = Mat::zeros(rows, inner);
+            by_blocks(scaled.as_ref(), false, vectors.subcols(0, inner), scores.as_mut(), &watch);
+            Operator::new(vec![
+                Factor::new(scores),
+                Factor::new(vectors.subcols(0, inner).adjoint().to_owned()),
+            ])
+            .ok()
+        };
+        let mut plans = Vec::from_iter((rank > 0).then_some((rank, [Set::Free, Set::Free], 1)));
+        for (inner, share) in [2, 4, 8]
+            .into_iter()
+            .flat_map(|times| SHARES.map(|share| ((times * rank.max(1)).min(columns), share)))
+        {
+            let small = ((share * nonzeros as f64) as usize).min(inner * columns);
+            let plan = (inner, [Set::Total(nonzeros - small), Set::Total(small)], SWEEPS.0);
+            plans.extend((small > 0 && !plans.contains(&plan)).then_some(plan));
+        }
+        for (inner, sets, sweeps) in plans {
+            let found = run(sets.map(Into::into).into(), from_svd(inner), brief(sweeps))?;
+            status = Some(found.approximation.status).filter(|it| it.is_early());
+            best = better(best, found);
+            if status.is_some() {
+                break;
+            }
+        }
+        if status.is_none()
+            && matches!(best.constraints[..], [_, Constraint { set: Set::Total(_), .. }])
+        {
+            let settings =
+                Settings { sweeps: settings.sweeps.or(Some(SWEEPS.1)), ..settings.clone() };
+            let found =
+                run(best.constraints.clone(), Some(best.approximation.operator.clone()), settings)?;
+            status = Some(found.approximation.status).filter(|it| it.is_early());
+            best = better(best, found);
+        }
+        best.svd = Some((
+            rank,
+            (energies[rank..].iter().sum::<f64>() / energies.iter().sum::<f64>()).sqrt(),
+        ));
+    }
+    best.approximation.status = status.unwrap_or(best.approximation.status);
+    Ok(best)
+}
+
+/// The right singular vectors and the squared singular values, from the strongest on.
+fn right_vectors<T: Scalar>(matrix: MatRef<'_, T>, watch: &Watch<'_>) -> (Mat<T>, Vec<f64>) {
+    let mut gram = Mat::zeros(matrix.ncols(), matrix.ncols());
+    by_blocks(matrix.transpose(), true, matrix, gram.as_mut(), watch);
+    let eigen = gram.self_adjoint_eigen(Side::Lower).expect("the matrix is finite");
+    let energies = (0..gram.ncols()).rev().map(|at| eigen.S()[at].parts().0.max(0.0));
+    (eigen.U().reverse_cols().to_owned(), energies.collect())
+}

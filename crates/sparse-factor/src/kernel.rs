@@ -1,0 +1,159 @@
+//! Sparse storage, and its products: with a tile of vectors in SIMD lanes, and with one vector.
+
+use faer::MatRef;
+
+use crate::Scalar;
+
+/// The rows in a piece of a diagonal. A vector has this many zeros on either side.
+pub(crate) const PIECE: usize = 8;
+/// Pieces of diagonals pay while they hold at most this many values per nonzero.
+const MOST_FILL: usize = 3;
+
+/// Compressed rows or columns.
+#[derive(Clone, Debug)]
+pub(crate) struct Lines<T> {
+    pub starts: Vec<u32>,
+    pub places: Vec<u32>,
+    pub values: Vec<T>,
+}
+
+impl<T> Default for Lines<T> {
+    fn default() -> Self {
+        Self { starts: vec![0], places: Vec::new(), values: Vec::new() }
+    }
+}
+
+impl<T: Scalar> Lines<T> {
+    pub fn of_columns(matrix: MatRef<'_, T>) -> Self {
+        let mut lines = Self::default();
+        for column in matrix.col_iter() {
+            column.iter().enumerate().for_each(|(row, &value)| lines.push(row, value));
+            lines.end_line();
+        }
+        lines
+    }
+
+    /// Adds an entry to the open line, unless it is zero.
+    #[inline(always)]
+    pub fn push(&mut self, place: usize, value: T) {
+        if value != T::ZERO {
+            self.places.push(place as u32);
+            self.values.push(value);
+        }
+    }
+
+    pub fn end_line(&mut self) {
+        self.starts.push(self.values.len() as u32);
+    }
+
+    pub fn count(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    #[inline(always)]
+    pub fn line(&self, line: usize) -> impl Iterator<Item = (usize, T)> {
+        let range = self.starts[line] as usize..self.starts[line + 1] as usize;
+        self.places[range.clone()]
+            .iter()
+            .zip(&self.values[range])
+            .map(|(&place, &value)| (place as usize, value))
+    }
+
+    /// The `count` lines that cross these.
+    pub fn transposed(&self, count: usize) -> Self {
+        let mut starts = vec![0; count + 1];
+        self.places.iter().for_each(|&place| starts[place as usize + 1] += 1);
+        (0..count).for_each(|line| starts[line + 1] += starts[line]);
+        let (mut next, mut other) = (starts.clone(), Self { starts, ..self.clone() });
+        for line in 0..self.count() {
+            for (place, value) in self.line(line) {
+                (other.places[next[place] as usize], other.values[next[place] as usize]) =
+                    (line as u32, value);
+                next[place] += 1;
+            }
+        }
+        other
+    }
+
+    /// As rows, times `W` vectors whose entries lie side by side.
+    #[inline(always)]
+    pub fn multiply<const W: usize>(
+        &self,
+        is_conjugated: bool,
+        input: &[[T; W]],
+        out: &mut [[T; W]],
+    ) {
+        for (row, out) in out[..self.count()].iter_mut().enumerate() {
+            let mut sums = [T::ZERO; W];
+            for (column, value) in self.line(row) {
+                let (value, terms) =
+                    (if is_conjugated { value.conjugate() } else { value }, &input[column]);
+                for lane in 0..W {
+                    sums[lane] += value * terms[lane];
+                }
+            }
+            *out = sums;
+        }
+    }
+}
+
+/// A matrix as short pieces of diagonals, which multiply one vector without gathering its entries.
+#[derive(Debug)]
+pub(crate) struct Diagonals<T> {
+    /// The pieces in each group of rows.
+    counts: Vec<u32>,
+    /// Where each piece begins in the padded vector.
+    firsts: Vec<u32>,
+    values: Vec<Piece<T>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+#[repr(align(64))]
+struct Piece<T>([T; PIECE]);
+
+impl<T: Scalar> Diagonals<T> {
+    pub fn new(rows: &Lines<T>) -> Option<Self> {
+        let (mut all, mut entries) =
+            (Self { counts: Vec::new(), firsts: Vec::new(), values: Vec::new() }, Vec::new());
+        for first in (0..rows.count()).step_by(PIECE) {
+            for lane in 0..PIECE.min(rows.count() - first) {
+                entries.extend(
+                    rows.line(first + lane)
+                        .map(|(column, value)| (column + PIECE - lane, lane, value)),
+                );
+            }
+            entries.sort_unstable_by_key(|entry| entry.0);
+            let before = all.firsts.len();
+            for piece in entries.chunk_by(|a, b| a.0 == b.0) {
+                let mut values = [T::ZERO; PIECE];
+                piece.iter().for_each(|&(_, lane, value)| values[lane] = value);
+                all.firsts.push(piece[0].0 as u32);
+                all.values.push(Piece(values));
+            }
+            all.counts.push((all.firsts.len() - before) as u32);
+            entries.clear();
+            if PIECE * all.values.len() > MOST_FILL * rows.values.len() {
+                return None;
+            }
+        }
+        Some(all)
+    }
+
+    /// `input` has its padding, and `out` room for whole pieces.
+    #[inline(always)]
+    pub fn multiply(&self, is_conjugated: bool, input: &[T], out: &mut [T]) {
+        let mut pieces = self.firsts.iter().zip(&self.values);
+        for (&count, out) in self.counts.iter().zip(out.as_chunks_mut::<PIECE>().0) {
+            let mut sums = [T::ZERO; PIECE];
+            for (&first, Piece(values)) in pieces.by_ref().take(count as usize) {
+                let terms = &input[first as usize..][..PIECE];
+                for lane in 0..PIECE {
+                    sums[lane] +=
+                        if is_conjugated { values[lane].conjugate() } else { values[lane] }
+                            * terms[lane];
+                }
+            }
+            *out = sums;
+        }
+    }
+}
