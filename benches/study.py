@@ -31,6 +31,8 @@ def timed(call):
 
 
 def duration(seconds):
+    if seconds < 0.9995e-4:
+        return f"{seconds * 1e6:.3g} µs"
     return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
 
 

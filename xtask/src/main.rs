@@ -19,6 +19,7 @@ const USAGE: &str = "usage:
   cargo xtask bench nmf [--write]       time NMF beside scikit-learn
   cargo xtask bench functional [--write]
                                         smooth NMF and its projections, beside an SDP
+  cargo xtask bench factor [--write]    time multilayer factorization beside pyfaust
   cargo xtask bench sweep [--write]     time NNLS from Python over many shapes
   cargo xtask bench reading [--write]   time the readers beside Python's usual ones
   cargo xtask bench sparse-study [--write]
@@ -89,6 +90,7 @@ fn bench(arguments: &[String]) -> Result<()> {
     let script = match arguments.first().map(String::as_str) {
         Some("nmf") => Some("benches/nmf_study.py"),
         Some("functional") => Some("benches/functional_study.py"),
+        Some("factor") => Some("benches/factor_study.py"),
         Some("reading") => Some("benches/reading.py"),
         Some("sweep") => Some("benches/sweep.py"),
         Some("sparse-study") => Some("benches/sparse_study.py"),

@@ -8,12 +8,12 @@ use crate::product::by_blocks;
 use crate::target::Target;
 use crate::transforms::levels;
 use crate::{
-    Approximation, Constraint, Error, Factor, Operator, Permutation, Scalar, Set, Settings,
-    butterfly, palm,
+    Approximation, Constraint, Error, Factor, Fit, Method, Operator, Permutation, Scalar, Set,
+    Settings, butterfly, palm,
 };
 
 /// The sweeps that each candidate gets, and by default those of the best.
-const SWEEPS: (usize, usize) = (10, 200);
+const SWEEPS: (usize, usize) = (12, 200);
 /// The most nonzeros that the small factor gets, as a share of all.
 const SHARES: [f64; 2] = [0.25, 0.5];
 /// A butterfly with this error is not worth trying to beat.
@@ -34,7 +34,7 @@ pub struct Compression<T> {
 /// Approximates `matrix` by a product with at most its entries over `gain` as nonzeros.
 ///
 /// It tries a butterfly, the largest entries alone, the truncated SVD, and two sparse factors of several
-/// inner sides that start from the SVD. The best goes on for the sweeps of the `settings`, 200 by default.
+/// inner sides that start from the SVD or from identities. The best goes on for the sweeps of the `settings`, 200 by default.
 /// So the result is no worse than the SVD of equal storage, which takes cubic time in the shorter side.
 ///
 /// # Errors
@@ -90,18 +90,29 @@ pub fn compress<T: Scalar>(
             ])
             .ok()
         };
-        let mut plans = Vec::from_iter((rank > 0).then_some((rank, [Set::Free, Set::Free], 1)));
-        for (inner, share) in [2, 4, 8]
-            .into_iter()
-            .flat_map(|times| SHARES.map(|share| ((times * rank.max(1)).min(columns), share)))
-        {
+        let pair = |inner: usize, share: f64| {
             let small = ((share * nonzeros as f64) as usize).min(inner * columns);
-            let plan = (inner, [Set::Total(nonzeros - small), Set::Total(small)], SWEEPS.0);
-            plans.extend((small > 0 && !plans.contains(&plan)).then_some(plan));
+            (small > 0).then(|| [Set::Total(nonzeros - small), Set::Total(small)])
+        };
+        // The inner side of a start from the SVD, and the sets.
+        let mut plans = Vec::from_iter((rank > 0).then_some((Some(rank), [Set::Free, Set::Free])));
+        for inner in [2, 3, 6].map(|times| (times * rank.max(1)).min(columns)) {
+            for sets in SHARES.into_iter().filter_map(|share| pair(inner, share)) {
+                plans.extend(Some((Some(inner), sets)).filter(|plan| !plans.contains(plan)));
+            }
         }
-        for (inner, sets, sweeps) in plans {
-            let found = run(sets.map(Into::into).into(), from_svd(inner), brief(sweeps))?;
+        plans.extend(pair(columns, SHARES[0]).map(|sets| (None, sets)));
+        let mut method = settings.method;
+        for (inner, sets) in plans {
+            let mut trial = brief(if sets[0] == Set::Free { 1 } else { SWEEPS.0 });
+            if inner.is_none() {
+                trial.method = Method::Bhtp { fit: Fit::None, interval: Some(SWEEPS.0) };
+            }
+            let found = run(sets.map(Into::into).into(), inner.and_then(from_svd), trial)?;
             status = Some(found.approximation.status).filter(|it| it.is_early());
+            if inner.is_none() && method == Method::Palm && error(&found) < error(&best) {
+                method = Method::Bhtp { fit: Fit::None, interval: None };
+            }
             best = better(best, found);
             if status.is_some() {
                 break;
@@ -111,7 +122,7 @@ pub fn compress<T: Scalar>(
             && matches!(best.constraints[..], [_, Constraint { set: Set::Total(_), .. }])
         {
             let settings =
-                Settings { sweeps: settings.sweeps.or(Some(SWEEPS.1)), ..settings.clone() };
+                Settings { method, sweeps: settings.sweeps.or(Some(SWEEPS.1)), ..settings.clone() };
             let found =
                 run(best.constraints.clone(), Some(best.approximation.operator.clone()), settings)?;
             status = Some(found.approximation.status).filter(|it| it.is_early());

@@ -4,7 +4,7 @@ use faer::MatRef;
 use nnls_core::{Budget, Status, Watch};
 
 use crate::error::setting;
-use crate::palm::{Run, State, sweep};
+use crate::palm::{Run, Schedule, State, sweep};
 use crate::target::Target;
 use crate::{Approximation, Constraint, Error, Order, Scalar, Set, Settings};
 
@@ -41,7 +41,12 @@ impl<T: Scalar> Plan<T> {
                 | Set::ExactlyRegular(k) => Some(limit.saturating_mul(k)),
                 _ => None,
             };
-            let set = left.iter().try_fold(1, limit).map_or(Set::Free, Set::Union);
+            let is_regular =
+                left.iter().all(|it| matches!(it.set, Set::Regular(_) | Set::ExactlyRegular(_)));
+            let set = left
+                .iter()
+                .try_fold(1, limit)
+                .map_or(Set::Free, if is_regular { Set::Regular } else { Set::Union });
             Constraint {
                 set,
                 is_nonnegative: left.iter().all(|it| it.is_nonnegative),
@@ -49,12 +54,14 @@ impl<T: Scalar> Plan<T> {
             }
         };
         let residuals = (1..factors.len().saturating_sub(1)).map(residual).collect();
-        Self {
-            factors,
-            residuals,
-            side,
-            order: if side == Order::FromLeft { Order::FromRight } else { Order::FromLeft },
-        }
+        // A union finds a transform's support only if the residual is updated first.
+        let has_unions = factors.iter().any(|it| matches!(it.set, Set::Union(_)));
+        let order = if has_unions == (side == Order::FromLeft) {
+            Order::FromRight
+        } else {
+            Order::FromLeft
+        };
+        Self { factors, residuals, side, order }
     }
 
     /// For a fast transform such as Hadamard's: `log₂ size` factors with two nonzeros in each line.
@@ -156,16 +163,24 @@ pub fn hierarchical<T: Scalar>(
     let mut whole: Option<Run<T>> = None;
     for (level, (halves, shapes)) in splits.into_iter().enumerate() {
         let start = State::usual(&shapes, schedule.order);
+        // A transform's factor is orthogonal but for the scale of its lines, which would slow the sweeps.
+        let is_transform = halves.iter().all(|it| matches!(it.set, Set::Union(_)));
+        let splitting = Schedule { balanced: is_transform.then_some(plan.side), ..schedule };
         let run = match whole {
             None => {
                 constraints.extend(halves);
-                sweep(matrix.as_ref(), &constraints, start, &schedule, &watch)
+                sweep(matrix.as_ref(), &constraints, start, &splitting, &watch)
             }
             Some(Run { mut state, .. }) => {
                 let at = if is_left { level } else { 0 };
-                let local =
-                    sweep(state.factors[at].to_dense().as_ref(), &halves, start, &schedule, &watch)
-                        .state;
+                let local = sweep(
+                    state.factors[at].to_dense().as_ref(),
+                    &halves,
+                    start,
+                    &splitting,
+                    &watch,
+                )
+                .state;
                 state.factors.splice(at..=at, local.factors);
                 state.weight *= local.weight;
                 constraints.splice(at..=at, halves);

@@ -1,6 +1,7 @@
 //! Runs the `conefit` command as a user does, each test in a folder of its own.
 
 mod bad_input;
+mod factor;
 mod folder;
 mod matching;
 mod missing;

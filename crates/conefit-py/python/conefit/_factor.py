@@ -239,7 +239,7 @@ class _Keywords:
             for listed in (self.constraints, self.residuals)
         )
         self.threads, self.time_limit, self.progress = threads, time_limit, progress
-        core, *found = factor(matrix, self)
+        core, error, status, history = factor(matrix, self)
         product = Operator(core, threads)
-        vars(product).update(zip(("relative_error", "status", "history"), found, strict=True))
+        product.relative_error, product.status, product.history = error, status, history
         return product

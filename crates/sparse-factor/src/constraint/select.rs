@@ -2,7 +2,7 @@
 
 use faer::{Mat, MatMut};
 use nnls_core::Watch;
-use nnls_core::kernel::vectorized;
+use nnls_core::kernel::{Isa, Kernel, Vector, dispatch, vectorized};
 
 use crate::Scalar;
 use crate::product::{self, gather, scatter, task_width};
@@ -14,10 +14,10 @@ const FEW: usize = 4;
 
 /// Orders like the modulus, and is equal for values that only rounding tells apart.
 #[inline(always)]
-fn key<T: Scalar>(value: T) -> i64 {
+fn key<T: Scalar>(value: T) -> f64 {
     const BLUR: u32 = 21;
     let size = if T::IS_COMPLEX { value.energy() } else { value.parts().0.abs() };
-    (size.to_bits() as i64).wrapping_add(1 << (BLUR - 1)) >> BLUR
+    f64::from_bits((size.to_bits().min(1e300_f64.to_bits()) + (1 << (BLUR - 1))) >> BLUR << BLUR)
 }
 
 pub(super) fn in_total<T: Scalar>(matrix: &mut Mat<T>, k: usize) {
@@ -26,7 +26,7 @@ pub(super) fn in_total<T: Scalar>(matrix: &mut Mat<T>, k: usize) {
         keys.extend(matrix.col_as_slice(column).iter().map(|&value| key(value)))
     });
     let Some(at) = keys.len().checked_sub(k) else { return };
-    let (_, &mut least, above) = keys.select_nth_unstable(at);
+    let (_, &mut least, above) = keys.select_nth_unstable_by_key(at, |key| key.to_bits());
     let mut ties = 1 + above.iter().filter(|&&key| key == least).count();
     for column in 0..matrix.ncols() {
         for value in matrix.col_as_slice_mut(column) {
@@ -42,10 +42,10 @@ pub(super) fn in_columns<T: Scalar>(matrix: MatMut<'_, T>, k: usize, watch: &Wat
     if k >= rows {
         return;
     }
-    let workspace = || (vec![[T::ZERO; LANES]; rows], vec![[0; LANES]; rows]);
+    let workspace = || (vec![[T::ZERO; LANES]; rows], vec![0.0; rows * LANES]);
     product::in_columns(
         matrix,
-        task_width(32.0 * rows as f64, LANES),
+        task_width(16.0 * rows as f64, LANES),
         watch,
         workspace,
         |(tile, keys), _, mut part| {
@@ -55,7 +55,19 @@ pub(super) fn in_columns<T: Scalar>(matrix: MatMut<'_, T>, k: usize, watch: &Wat
                     #[inline(always)]
                     || {
                         gather(part.as_ref().subcols(first, width), tile);
-                        keep_largest(tile, keys, k);
+                        keys.iter_mut()
+                            .zip(tile.as_flattened())
+                            .for_each(|(out, &value)| *out = key(value));
+                    },
+                );
+                dispatch(Mark { keys: keys.as_chunks_mut().0, k });
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        let entries = tile.as_flattened_mut().iter_mut().zip(&*keys);
+                        entries.for_each(|(value, &mark)| {
+                            *value = if mark > 0.0 { *value } else { T::ZERO }
+                        });
                         scatter(tile, part.as_mut().subcols_mut(first, width));
                     },
                 );
@@ -64,31 +76,43 @@ pub(super) fn in_columns<T: Scalar>(matrix: MatMut<'_, T>, k: usize, watch: &Wat
     );
 }
 
-#[inline(always)]
-fn keep_largest<T: Scalar>(tile: &mut [[T; LANES]], keys: &mut [[i64; LANES]], k: usize) {
-    for (keys, values) in keys.iter_mut().zip(&*tile) {
-        (0..LANES).for_each(|lane| keys[lane] = key(values[lane]));
-    }
-    let least = if k <= FEW { inserted(keys)[k - 1] } else { bisected(keys, k as i64) };
-    let mut ties = count_above(keys, least).map(|above| k as i64 - above);
-    for (keys, values) in keys.iter().zip(tile) {
-        for lane in 0..LANES {
-            let is_tie = (keys[lane] == least[lane]) & (ties[lane] > 0);
-            ties[lane] -= i64::from(is_tie);
-            values[lane] = if (keys[lane] > least[lane]) | is_tie { values[lane] } else { T::ZERO };
+/// Replaces the `k` largest keys of each lane by 1, and the others by 0.
+struct Mark<'a> {
+    keys: &'a mut [[f64; LANES]],
+    k: usize,
+}
+
+impl Kernel for Mark<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Isa>(self, isa: S) {
+        let (Self { keys, k }, zero, one) = (self, isa.splat(0.0), isa.splat(1.0));
+        for at in (0..LANES).step_by(S::WIDTH) {
+            let least =
+                if k <= FEW { inserted(isa, keys, at)[k - 1] } else { bisected(isa, keys, at, k) };
+            let mut ties = isa.splat(k as f64);
+            for keys in &*keys {
+                ties = ties - least.lt(isa.load(keys, at)).select(one, zero);
+            }
+            for keys in &mut *keys {
+                let key = isa.load(keys, at);
+                let is_tie = least.le(key) & key.le(least);
+                (least.lt(key) | is_tie & zero.lt(ties)).select(one, zero).store(keys, at);
+                ties = ties - is_tie.select(one, zero);
+            }
         }
     }
 }
 
 /// The few largest keys of each lane, falling.
 #[inline(always)]
-fn inserted(keys: &[[i64; LANES]]) -> [[i64; LANES]; FEW] {
-    let mut largest = [[-1; LANES]; FEW];
-    for &(mut keys) in keys {
+fn inserted<S: Isa>(isa: S, keys: &[[f64; LANES]], at: usize) -> [Vector<S>; FEW] {
+    let mut largest = [isa.splat(0.0); FEW];
+    for keys in keys {
+        let mut key = isa.load(keys, at);
         for kept in &mut largest {
-            for lane in 0..LANES {
-                (kept[lane], keys[lane]) = (kept[lane].max(keys[lane]), kept[lane].min(keys[lane]));
-            }
+            (*kept, key) = (kept.max(key), kept.min(key));
         }
     }
     largest
@@ -96,44 +120,29 @@ fn inserted(keys: &[[i64; LANES]]) -> [[i64; LANES]; FEW] {
 
 /// For each lane, a key that at least `k` reach and at most `k` exceed.
 #[inline(always)]
-fn bisected(keys: &[[i64; LANES]], k: i64) -> [i64; LANES] {
-    let (mut low, mut high) = ([i64::MAX; LANES], [0; LANES]);
+fn bisected<S: Isa>(isa: S, keys: &[[f64; LANES]], at: usize, k: usize) -> Vector<S> {
+    let (zero, one, wanted) = (isa.splat(0.0), isa.splat(1.0), isa.splat(k as f64));
+    let (mut low, mut high) = (isa.splat(f64::MAX), zero);
     for keys in keys {
-        (0..LANES).for_each(|lane| {
-            (low[lane], high[lane]) = (low[lane].min(keys[lane]), high[lane].max(keys[lane]))
-        });
+        (low, high) = (low.min(isa.load(keys, at)), high.max(isa.load(keys, at)));
     }
-    while (0..LANES).any(|lane| low[lane] < high[lane]) {
-        let middle: [i64; LANES] = std::array::from_fn(|lane| (low[lane] + high[lane]) >> 1);
-        // The nearest keys on either side take the place of the middle, which settles ties at once.
-        let (mut counts, mut below, mut above) = ([0; LANES], low, high);
+    let mut is_geometric = false;
+    while low.lt(high).any() {
+        // Means of either kind in turn suit keys that are spread evenly or over many scales.
+        let middle =
+            if is_geometric { low.sqrt() * high.sqrt() } else { isa.splat(0.5) * (low + high) };
+        let (middle, mut count, mut below, mut above) = (middle.max(low), zero, low, high);
         for keys in keys {
-            for lane in 0..LANES {
-                let (key, is_above) = (keys[lane], keys[lane] > middle[lane]);
-                counts[lane] += i64::from(is_above);
-                above[lane] = above[lane].min(if is_above { key } else { i64::MAX });
-                below[lane] = below[lane].max(if is_above { 0 } else { key });
-            }
+            let key = isa.load(keys, at);
+            let is_above = middle.lt(key);
+            count = count + is_above.select(one, zero);
+            (above, below) =
+                (above.min(is_above.select(key, high)), below.max(is_above.select(low, key)));
         }
-        for lane in 0..LANES {
-            low[lane] = if counts[lane] >= k { above[lane] } else { low[lane] };
-            high[lane] = if counts[lane] > k {
-                high[lane]
-            } else if counts[lane] == k {
-                above[lane]
-            } else {
-                below[lane]
-            };
-        }
+        // The nearest keys on either side take the place of the middle, which settles ties at once.
+        low = wanted.le(count).select(above, low);
+        high = wanted.lt(count).select(high, wanted.le(count).select(above, below.min(high)));
+        is_geometric = !is_geometric;
     }
     low
-}
-
-#[inline(always)]
-fn count_above(keys: &[[i64; LANES]], least: [i64; LANES]) -> [i64; LANES] {
-    let mut counts = [0; LANES];
-    for keys in keys {
-        (0..LANES).for_each(|lane| counts[lane] += i64::from(keys[lane] > least[lane]));
-    }
-    counts
 }

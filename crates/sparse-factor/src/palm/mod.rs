@@ -220,6 +220,7 @@ impl<T: Scalar> Settings<T> {
             sweeps,
             order,
             target_error: self.target_error.unwrap_or(0.0).max(EXACT),
+            balanced: None,
         }
     }
 }
@@ -230,6 +231,8 @@ pub(crate) struct Schedule {
     pub sweeps: usize,
     pub order: Order,
     pub target_error: f64,
+    /// Of two factors, the one whose lines along the inner side are kept equally strong.
+    pub balanced: Option<Order>,
 }
 
 /// `weight` times the product of `factors`.
@@ -323,6 +326,7 @@ pub(crate) fn sweep<T: Scalar>(
                 restart(&mut cache, &mut weight, (at, &constraints[at]), fit, watch)
             });
         }
+        schedule.balanced.filter(|_| number > 0).iter().for_each(|&side| balance(&mut cache, side));
         let mut explained = 0.0;
         for &at in &order {
             let error = cache.around(at, watch);
@@ -353,6 +357,34 @@ pub(crate) fn sweep<T: Scalar>(
         }
     }
     run
+}
+
+/// Moves scale between two factors, which changes neither their supports nor their product.
+fn balance<T: Scalar>(cache: &mut Cache<'_, T>, side: Order) {
+    let own = if side == Order::FromLeft {
+        cache.factors[0].clone()
+    } else {
+        cache.factors[1].transpose()
+    };
+    let norms =
+        with_dense(&own, |dense| Vec::from_iter(dense.col_iter().map(|column| column.norm_l2())));
+    let mean = norms.iter().sum::<f64>() / norms.len() as f64;
+    let shares = Vec::from_iter(
+        norms.iter().map(|&norm| if norm > 1e-3 * mean { norm / mean } else { 1.0 }),
+    );
+    for at in 0..2 {
+        let share = |line: usize| {
+            if (at == 0) == (side == Order::FromLeft) { shares[line].recip() } else { shares[line] }
+        };
+        let (dense, inner) =
+            (cache.factors[at].to_dense(), |row, column| if at == 0 { column } else { row });
+        cache.set(
+            at,
+            Factor::new(Mat::from_fn(dense.nrows(), dense.ncols(), |i, j| {
+                dense[(i, j)].times(share(inner(i, j)))
+            })),
+        );
+    }
 }
 
 fn restart<T: Scalar>(
