@@ -1,19 +1,23 @@
 //! Components as pictures: one file for each, and a sheet with them all.
 
 use conefit::Columns;
-use conefit::io::{self, Dataset, Image, Order};
+use conefit::io::{Dataset, Image, Map, Order};
 
 use crate::Failure;
 use crate::folder::{self, Draft};
+use crate::report::{Picture, Report};
 
 /// On the sheet, small pictures are magnified to about this many pixels a side.
 const SIDE: usize = 80;
 /// The transparent pixels between them.
 const GAP: usize = 4;
+/// The report shows this many, with at most this many pixels each.
+const SHOWN: (usize, usize) = (64, 128 * 128);
 
 /// Draws the `components`, whose features fill `image`. Each has a colour scale of its own.
 pub(crate) fn draw(
     draft: &mut Draft<'_>,
+    report: &mut Report,
     components: &Dataset,
     image: Image,
 ) -> Result<(), Failure> {
@@ -27,13 +31,12 @@ pub(crate) fn draw(
         order: Order::C,
     };
     let mut pixels = vec![f32::NAN; sheet.height * sheet.width];
+    let mut pictures = Vec::new();
     for k in 0..count {
         let values = w.col_as_slice(k);
-        io::write_map(
-            &draft.add(&folder::basis_name(k, count)),
-            &picture(values.to_vec(), image)?,
-            0,
-        )?;
+        let map = Map::of(image, values);
+        map.write(&draft.add(&folder::basis_name(k, count)))?;
+        pictures.extend((k < SHOWN.0).then(|| Picture { title: folder::component_name(k), map: map.shrunk(SHOWN.1), ends: None }));
         let top = values.iter().fold(f64::MIN_POSITIVE, |top, value| top.max(value.abs()));
         for (row, column) in
             (0..height - GAP).flat_map(|row| (0..width - GAP).map(move |column| (row, column)))
@@ -43,13 +46,8 @@ pub(crate) fn draw(
                 value as f32;
         }
     }
-    io::write_map(&draft.add(folder::BASIS_SHEET), &picture(pixels, sheet)?, 0)?;
+    Map::of(sheet, &pixels).write(&draft.add(folder::BASIS_SHEET))?;
+    let rest = if count > SHOWN.0 { format!(" {} has all {count}.", folder::BASIS_SHEET) } else { String::new() };
+    report.add("Basis images", &format!("Each component as a picture.{rest}"), pictures.iter().map(|it| it.draw_at(0.48)));
     Ok(())
-}
-
-pub(crate) fn picture<T>(values: Vec<T>, image: Image) -> Result<Dataset, io::Error>
-where
-    io::Values: From<Vec<T>>,
-{
-    Dataset::new(values, &[image.height, image.width, 1], image.order)
 }

@@ -2,27 +2,34 @@
 
 use conefit::faer::ColRef;
 use conefit::io::{Dataset, View};
-use conefit::nnls::{Fit, Settings, Sum, assess};
+use conefit::nnls::kernel::zeroed;
+use conefit::nnls::{Error, Fit, Settings, Sum, pass};
 use conefit::sparse::Front;
-use conefit::{Columns, Real, Status};
+use conefit::{Columns, Real, Status, Watch};
 
 use crate::Failure;
 
 pub(crate) const NAMES: [&str; 7] =
     ["residual", "cosine", "nonzeros", "status", "gap", "missing", "nodes"];
 
+/// The samples in one task.
+const GROUP: usize = 1 << 16;
+
 /// Describes each sample's fit. Without the components there are no `cosines`.
 pub(crate) fn describe<T: Real>(
     data: &View,
     cosines: Option<&[f64]>,
     fit: &Fit<T>,
-    settings: &Settings,
+    (settings, is_weighted): (&Settings, bool),
+    watch: &Watch<'_>,
 ) -> Result<Dataset, Failure> {
-    let samples = data.shape().1;
-    let missing = (fit.summary.missing > 0).then(|| data.missing_per_sample());
-    let nonzeros = assess::nonzeros(fit.x());
-    let values = (0..samples).flat_map(|sample| {
-        let missing = missing.as_ref().map_or(0.0, |missing| missing[sample] as f64);
+    let ((features, samples), summary) = (data.shape(), &fit.summary);
+    // Counting takes another read of the data, which whole samples without data do not need.
+    let is_whole = summary.missing == 0 || summary.missing == summary.empty_columns * features && !is_weighted;
+    let missing = (!is_whole).then(|| data.missing_per_sample());
+    let values = |sample: usize| {
+        let whole = if summary.missing > 0 && is_empty(fit, sample) { features } else { 0 };
+        let missing = missing.as_ref().map_or(whole, |missing| missing[sample]) as f64;
         if is_empty(fit, sample) {
             return [f64::NAN, f64::NAN, f64::NAN, f64::NAN, f64::NAN, missing, f64::NAN];
         }
@@ -32,10 +39,17 @@ pub(crate) fn describe<T: Real>(
         let code = code.expect("every status is listed");
         let gap = sample_gap(fit, sample, settings).1;
         let nodes = fit.nodes.get(sample).map_or(0.0, |&nodes| nodes as f64);
-        [residual, cosine, nonzeros[sample] as f64, code as f64, gap, missing, nodes]
-    });
-    let names = NAMES.map(str::to_owned).to_vec();
-    Ok(data.per_sample::<f64>(values.collect(), names.len(), Some(names))?)
+        let nonzeros = fit.x().col(sample).iter().filter(|x| x.to_f64() != 0.0).count();
+        [residual, cosine, nonzeros as f64, code as f64, gap, missing, nodes]
+    };
+    let too_large = Error::TooLarge { rows: NAMES.len(), cols: samples };
+    let mut all = zeroed::<f64>(NAMES.len() * samples).ok_or(too_large)?;
+    let groups = all.as_chunks_mut().0.chunks_mut(GROUP).enumerate();
+    pass::run(watch, groups, || (), |(), (group, out)| {
+        out.iter_mut().zip(group * GROUP..).for_each(|(out, sample)| *out = values(sample));
+        Ok::<(), Failure>(())
+    })?;
+    Ok(data.per_sample(all, NAMES.len(), Some(NAMES.map(str::to_owned).to_vec()))?)
 }
 
 /// The greatest gap of any sample and level, and the greatest as a share of what it is a gap in.

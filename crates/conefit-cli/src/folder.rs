@@ -4,10 +4,13 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use conefit::io::{Dataset, Format};
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::Failure;
+use crate::interrupt::Interrupt;
+use crate::litter::Litter;
 
 pub(crate) const COMPONENTS: &str = "components";
 pub(crate) const COEFFICIENTS: &str = "coefficients";
@@ -19,6 +22,7 @@ pub(crate) const FRONT_SUPPORTS: &str = "front_supports.csv";
 pub(crate) const OPERATOR: &str = "operator.mat";
 pub(crate) const PRODUCT: &str = "product";
 pub(crate) const SUMMARY: &str = "summary.json";
+pub(crate) const REPORT: &str = "report.html";
 pub(crate) const MAPS: &str = "maps";
 pub(crate) const BASIS_SHEET: &str = "maps/basis.png";
 /// Those of every format that is written.
@@ -44,6 +48,7 @@ pub(crate) struct Folder {
     inputs: Vec<PathBuf>,
     /// Folders made for this run, innermost first. They go again if they stay empty.
     made: Vec<PathBuf>,
+    litter: Litter,
 }
 
 /// New results in a hidden folder, so that a failure to write them leaves the earlier ones alone.
@@ -82,7 +87,7 @@ impl Folder {
     /// Refuses a folder whose earlier results may not be replaced. It changes nothing yet.
     pub(crate) fn claim(path: &Path, replace: Replace, inputs: &[&Path]) -> Result<Self, Failure> {
         let inputs = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
-        let folder = Self { path: path.to_owned(), replace, inputs, made: Vec::new() };
+        let folder = Self { path: path.to_owned(), replace, inputs, made: Vec::new(), litter: Litter::default() };
         folder.replaceable()?;
         Ok(folder)
     }
@@ -95,14 +100,26 @@ impl Folder {
         self.draft().map(drop)
     }
 
+    /// Lets Ctrl-C end the process and leave the folder as it was, until the results are
+    /// [kept](Self::keep) or published.
+    pub(crate) fn abandon_at(&self, interrupt: &Interrupt) {
+        self.litter.abandon_at(interrupt.flag(), self.made.clone());
+    }
+
+    pub(crate) fn keep(&self) {
+        self.litter.keep();
+    }
+
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
     pub(crate) fn draft(&self) -> Result<Draft<'_>, Failure> {
-        let hidden = TempDir::with_prefix_in(".conefit-", &self.path);
+        let hidden = self.litter.make(|| {
+            let hidden = TempDir::with_prefix_in(".conefit-", &self.path)?;
+            fs::create_dir(hidden.path().join(MAPS)).map(|()| hidden)
+        });
         let hidden = hidden.map_err(Failure::at(&self.path))?;
-        fs::create_dir(hidden.path().join(MAPS)).map_err(Failure::at(&self.path))?;
         Ok(Draft { folder: self, hidden, names: Vec::new() })
     }
 
@@ -135,7 +152,7 @@ impl Folder {
     fn earlier(&self) -> Result<Vec<String>, Failure> {
         let mut names = list(&self.path)?;
         names.retain(|name| {
-            [SUMMARY, SUPPORTS, FRONT_SUPPORTS, OPERATOR].contains(&name.as_str()) || is_array(name)
+            [SUMMARY, REPORT, SUPPORTS, FRONT_SUPPORTS, OPERATOR].contains(&name.as_str()) || is_array(name)
         });
         names.sort_by_key(|name| (name != SUMMARY, name.clone()));
         let maps = list(&self.path.join(MAPS))?.into_iter().filter(|name| is_map(name));
@@ -153,6 +170,7 @@ impl Folder {
 
 impl Drop for Folder {
     fn drop(&mut self) {
+        self.keep();
         for path in &self.made {
             // This fails, as it should, on a folder that has anything in it.
             let _ = fs::remove_dir(path);
@@ -165,6 +183,12 @@ impl Draft<'_> {
     pub(crate) fn add(&mut self, name: &str) -> PathBuf {
         self.names.push(name.to_owned());
         self.hidden.path().join(name)
+    }
+
+    /// Likewise for an array, which may take several files.
+    pub(crate) fn add_array(&mut self, stem: &str, format: Format, array: &Dataset) -> PathBuf {
+        let names = format.extensions(array).into_iter().map(|extension| format!("{stem}.{extension}"));
+        Vec::from_iter(names.map(|name| self.add(&name))).swap_remove(0)
     }
 
     /// Names a file that could not be written by the place that it was meant for.
@@ -183,6 +207,7 @@ impl Draft<'_> {
     /// Swaps the results. The summary leaves first and arrives last, so a folder that has one is
     /// complete, and files of two runs are never side by side.
     pub(crate) fn publish(self) -> Result<(), Failure> {
+        self.folder.keep();
         let has_maps = |names: &[String]| names.iter().any(|name| name.starts_with(MAPS));
         let (root, earlier) = (&self.folder.path, self.folder.replaceable()?);
         let maps = root.join(MAPS);

@@ -35,7 +35,7 @@ impl Input {
     pub(crate) fn read(source: &Source, flags: &Reading) -> Result<Self, Failure> {
         let samples_in_rows = flags.samples == Some(Side::Rows);
         let options = ReadOptions { samples_in_rows, table: flags.tables.options(Owner::Data) };
-        let mut contents = io::read_with(source, &options)?;
+        let mut contents = io::open(source, &options)?;
         if let Some(image) = flags.image {
             let data = contents.data.with_image(image);
             contents.data = data.map_err(|error| Failure::Refused(format!("{source}: {error}")))?;

@@ -39,6 +39,11 @@ impl Interrupt {
         self.nothing_to_save.store(false, SeqCst);
     }
 
+    /// What [`happened`](Self::happened) reads, for another thread.
+    pub(crate) fn flag(&self) -> Arc<AtomicBool> {
+        self.happened.clone()
+    }
+
     pub(crate) fn happened(&self) -> bool {
         self.happened.load(SeqCst)
     }

@@ -11,10 +11,16 @@ use serde_json::{Value, json};
 
 use crate::console::{self, Meter};
 use crate::folder::{self, Draft, Folder, Replace};
+use crate::heap::Permit;
 use crate::input::Input;
 use crate::interrupt::Interrupt;
+use crate::report::Report;
 use crate::results::object;
 use crate::{Failure, args};
+
+/// The results for more entries than this take seconds to save. So Ctrl-C abandons them, unless the
+/// solver has worked on them for this long.
+const SLOW_TO_SAVE: (usize, Duration) = (1 << 28, Duration::from_secs(60));
 
 /// One run, from the claim on its folder to its saved results.
 pub(crate) struct Job<'a> {
@@ -24,6 +30,7 @@ pub(crate) struct Job<'a> {
     /// The time that the solver took.
     pub solving: Duration,
     interrupt: &'a Interrupt,
+    _overflow: Permit,
 }
 
 impl<'a> Job<'a> {
@@ -44,7 +51,7 @@ impl<'a> Job<'a> {
         let inputs: Vec<_> = inputs.iter().map(|source| source.path.as_path()).collect();
         let replace = if flags.force { Replace::Anything } else { unforced };
         let folder = Folder::claim(path, replace, &inputs)?;
-        Ok(Self { command, flags, folder, solving: Duration::ZERO, interrupt })
+        Ok(Self { command, flags, folder, solving: Duration::ZERO, interrupt, _overflow: Permit::near(path) })
     }
 
     /// The format of the results for these samples.
@@ -60,41 +67,54 @@ impl<'a> Job<'a> {
         samples: &Input,
         fit: &Fit<T>,
     ) -> Result<Vec<f64>, Failure> {
-        let budget = Budget { threads: self.flags.threads, ..Budget::default() };
-        Ok(assess::cosines(components, &samples.data, fit.x(), &budget)?)
+        Ok(self.with_progress(|budget| assess::cosines(components, &samples.data, fit.x(), budget))?)
     }
 
-    /// Adds what every summary has to a command's own, publishes the results, and prints the `lines` of
+    /// Does work that no limit stops, with the user's threads and a progress bar.
+    pub(crate) fn with_progress<R>(&self, work: impl FnOnce(&Budget<'_>) -> R) -> R {
+        let meter = (!self.flags.quiet).then(Meter::new);
+        let observer = |progress| {
+            meter.iter().for_each(|meter| meter.show(progress));
+            ControlFlow::Continue(())
+        };
+        work(&Budget { threads: self.flags.threads, observer: Some(&observer), ..Budget::default() })
+    }
+
+    /// Adds what every summary has to a command's own, publishes the results with their report, and prints the `lines` of
     /// text with anything that comes `after` them.
     pub(crate) fn conclude(
         &self,
         mut draft: Draft<'_>,
         status: Status,
-        own: Value,
+        (own, report): (Value, Report),
         (mut lines, after): (Vec<(&'static str, String)>, &str),
     ) -> Result<(), Failure> {
-        let (path, seconds) = (draft.add(folder::SUMMARY), self.solving.as_secs_f64());
+        let paths = [folder::REPORT, folder::SUMMARY].map(|name| draft.add(name));
+        let (seconds, advice) = (self.solving.as_secs_f64(), report.advice.clone());
         let version = env!("CARGO_PKG_VERSION");
         let mut summary = json!({"command": self.command, "version": version, "status": status.name(), "seconds": seconds});
         object(own).into_iter().for_each(|(name, value)| summary[name] = value);
         summary["settings"]["threads"] = json!(self.flags.threads);
         summary["settings"]["time_limit"] =
             json!(self.flags.time_limit.map(|limit| limit.as_secs_f64()));
+        summary["advice"] = json!(advice);
         summary["files"] = json!(draft.names());
-        let summary = format!("{summary:#}\n");
-        io::write_whole(&path, |writer| Ok(writer.write_all(summary.as_bytes())?))
-            .map_err(|error| draft.explain(error.into()))?;
+        lines.push(("seconds", format!("{seconds:.3}")));
+        let (page, summary) = (report.into_page(&lines, &summary), format!("{summary:#}\n"));
+        for (path, text) in paths.iter().zip([&page, &summary]) {
+            io::write_whole(path, |writer| Ok(writer.write_all(text.as_bytes())?))
+                .map_err(|error| draft.explain(error.into()))?;
+        }
         draft.publish()?;
 
+        advice.iter().for_each(|advice| console::tell(format_args!("warning: {advice}")));
         if status.is_early() {
             console::tell(format_args!(
                 "warning: stopped early ({status}); these are the best results so far"
             ));
         }
-        lines.extend([
-            ("seconds", format!("{seconds:.3}")),
-            ("results", self.folder.path().display().to_string()),
-        ]);
+        lines.push(("results", self.folder.path().display().to_string()));
+        lines.push(("report", self.folder.path().join(folder::REPORT).display().to_string()));
         match (self.flags.json, self.flags.quiet) {
             (true, _) => console::print(&summary),
             (false, false) => console::print(&(console::table(&lines) + after)),
@@ -125,24 +145,23 @@ impl<'a> Job<'a> {
         }
         self.interrupt.defer();
         self.folder.prepare()?;
+        let (features, count) = samples.data.shape();
+        if samples.data.stored_entries().unwrap_or(features.saturating_mul(count)) > SLOW_TO_SAVE.0 {
+            self.folder.abandon_at(self.interrupt);
+        }
 
-        let meter = (!self.flags.quiet).then(Meter::new);
-        let observer = |progress| {
-            if let Some(meter) = &meter {
-                meter.show(progress);
-            }
-            if self.interrupt.happened() {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
-        };
         let started = Instant::now();
-        let result = solver(&Budget {
-            threads: self.flags.threads,
-            time_limit: self.flags.time_limit,
-            observer: Some(&observer),
-            ..Budget::default()
+        let result = self.with_progress(|budget| {
+            let observer = |progress| {
+                budget.observer.map_or(ControlFlow::Continue(()), |show| show(progress))?;
+                if self.interrupt.happened() {
+                    return ControlFlow::Break(());
+                } else if started.elapsed() > SLOW_TO_SAVE.1 {
+                    self.folder.keep();
+                }
+                ControlFlow::Continue(())
+            };
+            solver(&Budget { time_limit: self.flags.time_limit, observer: Some(&observer), ..*budget })
         });
         self.solving = started.elapsed();
         result.map_err(|failure| samples.explain(conefit::nnls::Input::Data, failure))

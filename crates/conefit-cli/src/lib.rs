@@ -1,8 +1,9 @@
 //! The `conefit` command line, as a function that other programs can call.
 //!
-//! This crate owns flags, messages and the results folder. It holds no arithmetic, and takes the
+//! This crate owns flags, messages, the results folder and its report. It holds no arithmetic, and takes the
 //! defaults of every method from the crate that implements it.
 
+mod advice;
 mod args;
 mod basis;
 mod console;
@@ -14,17 +15,21 @@ mod failure;
 mod folder;
 mod generate;
 mod groups;
+mod heap;
 mod info;
 mod input;
 mod interrupt;
 mod job;
 mod known;
+mod litter;
+mod maps;
 mod nmf;
 mod nnls;
 mod objective;
 mod problem;
 mod reading;
 mod reference;
+mod report;
 mod results;
 mod search;
 mod supports;
@@ -36,6 +41,7 @@ use clap::Parser;
 
 use crate::args::{Arguments, Command};
 use crate::failure::Failure;
+pub use crate::heap::Heap;
 use crate::interrupt::Interrupt;
 
 /// Runs one command. `args` starts with the program's name, as [`std::env::args_os`] does.
@@ -45,7 +51,7 @@ use crate::interrupt::Interrupt;
 ///
 /// The call writes to standard output and error, and handles Ctrl-C as the process's main job: while
 /// there is no result to save yet, Ctrl-C ends the process. A handler that was installed before the
-/// call keeps working; the default one is not put back.
+/// call keeps working; the default one is not put back. Results larger than memory need [`Heap`].
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let arguments = match Arguments::try_parse_from(args) {
         Ok(arguments) => arguments,

@@ -1,17 +1,18 @@
 //! Turns a fit into the files of the results folder and the summary on standard output.
 
 use conefit::io::{self, Dataset, Image, Values};
-use conefit::nnls::{Fit, Settings, Summary, assess};
+use conefit::nnls::{Fit, Settings, Summary, assess, pass};
 use conefit::sparse::Front;
-use conefit::{Columns, Real, Status};
+use conefit::{Columns, Real, Status, Watch};
 use serde_json::{Map, Value, json};
 
 use crate::folder::{self, Draft};
 use crate::input::Input;
 use crate::job::Job;
 use crate::known::Known;
+use crate::report::{self, Figures, Report};
 use crate::supports::{self, Supports};
-use crate::{Failure, args, basis, console, diagnostics, info};
+use crate::{Failure, advice, args, basis, console, diagnostics, info, maps};
 
 /// What a command has found.
 pub(crate) struct Results<'a, T> {
@@ -86,10 +87,10 @@ where
         let (mut draft, count) = (job.folder.draft()?, self.fit.x().nrows());
         self.note_gaps();
         let preview = self.write_tables(&mut draft).map_err(|it| draft.explain(it))?;
-        let maps = self.write_arrays(job, &mut draft).map_err(|it| draft.explain(it))?;
-        if let (Some(components), Some(image)) = (&self.components, self.notes.feature_image) {
-            basis::draw(&mut draft, components, image).map_err(|it| draft.explain(it))?;
-        }
+        let mut report = Report::default();
+        report.advice = advice::advise(&self, job.command);
+        let maps = job.with_progress(|budget| self.write_arrays(job, (&mut draft, &mut report), &Watch::start(budget)));
+        let maps = maps.map_err(|it| draft.explain(it))?;
         if self.fit.summary.empty_columns == self.samples.data.shape().1 {
             console::tell(
                 "warning: every entry is missing or has no weight, so nothing was fitted",
@@ -98,7 +99,7 @@ where
         job.conclude(
             draft,
             self.status,
-            self.summary(job, count, maps),
+            (self.summary(job, count, maps), report),
             (self.lines(count), &preview),
         )
     }
@@ -136,45 +137,66 @@ where
         Ok(supports.preview(data, fit, cosines))
     }
 
-    /// Writes the arrays and the maps, and returns the summary's description of the maps.
-    fn write_arrays(&mut self, job: &Job<'_>, draft: &mut Draft<'_>) -> Result<Value, Failure> {
+    /// The components that the report draws, with their names.
+    fn shown(&self, job: &Job<'_>) -> Vec<(usize, String)> {
+        let name = |k: usize| match (&self.component_names, self.notes.findings.get("names")) {
+            (Some(names), _) => names[k].clone(),
+            (None, Some(names)) => names[k].as_str().unwrap_or_default().to_owned(),
+            (None, None) if job.command == "nnls" => format!("atom_{k}"),
+            (None, None) => folder::component_name(k),
+        };
+        report::most_used(self.fit.x()).into_iter().map(|k| (k, name(k))).collect()
+    }
+
+    /// Writes the arrays and the pictures, draws the figures, and returns the summary's description
+    /// of the maps.
+    fn write_arrays(
+        &mut self,
+        job: &Job<'_>,
+        (draft, report): (&mut Draft<'_>, &mut Report),
+        watch: &Watch<'_>,
+    ) -> Result<Value, Failure> {
         let (data, count) = (&self.samples.data, self.fit.x().nrows());
         let (format, names) = (job.format(self.samples), || self.component_names.clone());
-        let mut write = |name, array: &Dataset| {
-            let format = format.or_fitting(array);
-            let extensions = format.extensions(array).into_iter();
-            let paths: Vec<_> = extensions.map(|it| draft.add(&format!("{name}.{it}"))).collect();
-            io::write(&paths[0], format, name, array)
-        };
-        if let Some(components) = &self.components {
-            write(folder::COMPONENTS, components)?;
+        let figures = Figures { data, fit: &self.fit, shown: self.shown(job) };
+        let (remark, mut later) = (figures.remark(), Report::default());
+        match (&self.components, self.notes.feature_image) {
+            (Some(components), Some(image)) => basis::draw(draft, report, components, image)?,
+            (Some(components), None) => figures.add_components(report, components),
+            (None, _) => {}
         }
-        let diagnostics =
-            diagnostics::describe(data, self.cosines.as_deref(), &self.fit, self.settings);
-        write(folder::DIAGNOSTICS, &diagnostics?)?;
-        if let Some(front) = self.front() {
-            write(folder::FRONT, &supports::front_errors(data, &self.fit, front)?)?;
+        if data.stored().image().is_none() {
+            figures.add_coefficients(report);
         }
-        if self.flags.fractions {
-            let fractions = assess::fractions(self.fit.x());
-            write(folder::FRACTIONS, &data.per_sample(fractions, count, names())?)?;
-        }
-        let coefficients = std::mem::take(&mut self.fit.coefficients);
-        let coefficients = data.per_sample(coefficients, count, names())?;
-        write(folder::COEFFICIENTS, &coefficients)?;
+        figures.add_residual(&mut later);
+        self.front().iter().for_each(|front| figures.add_fronts(&mut later, front));
+        let shown = figures.shown;
 
-        // Most atoms of a large library are used nowhere.
-        let is_drawn = |&component: &usize| {
-            coefficients.image().is_some()
-                && io::map_range(&coefficients, component) != Some((0.0, 0.0))
-        };
-        let maps = (0..count).filter(is_drawn).map(|component| {
-            let name = folder::map_name(component, count);
-            let top = io::write_map(&draft.add(&name), &coefficients, component)?;
-            let bottom = io::map_range(&coefficients, component).map(|range| range.0);
-            Ok(json!({"component": component, "file": name, "min": bottom, "max": top}))
-        });
-        maps.collect()
+        let diagnostics = diagnostics::describe(data, self.cosines.as_deref(), &self.fit, (self.settings, self.notes.inputs.contains_key("weights")), watch)?;
+        let front = self.front().map(|front| supports::front_errors(data, &self.fit, front)).transpose()?;
+        let fractions = self.flags.fractions.then(|| data.per_sample(assess::fractions(self.fit.x()), count, names())).transpose()?;
+        let coefficients = data.per_sample(std::mem::take(&mut self.fit.coefficients), count, names())?;
+        let arrays = [
+            (folder::COMPONENTS, self.components.as_ref()),
+            (folder::DIAGNOSTICS, Some(&diagnostics)),
+            (folder::FRONT, front.as_ref()),
+            (folder::FRACTIONS, fractions.as_ref()),
+            (folder::COEFFICIENTS, Some(&coefficients)),
+        ];
+        let tasks = Vec::from_iter(arrays.into_iter().filter_map(|(name, array)| {
+            let format = format.or_fitting(array?);
+            Some((draft.add_array(name, format, array?), format, name, array?))
+        }));
+        watch.begin("writing", tasks.len());
+        pass::run(watch, tasks.into_iter(), || (), |(), (path, format, name, array)| {
+            watch.poll();
+            io::write(&path, format, name, array).inspect(|()| watch.advance(1))
+        })?;
+
+        let (maps, pictures) = maps::draw(draft, &coefficients, &shown, watch)?;
+        report.add("Maps", &format!("How much of each component is in each sample.{remark}"), pictures.iter().map(|it| it.draw()));
+        report.append(later);
+        Ok(maps)
     }
 
     fn summary(&self, job: &Job<'_>, count: usize, maps: Value) -> Value {

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use nnls_core::Columns;
 
+use crate::mapped::Access;
 use crate::{
     Complex, Contents, Dataset, Error, FileError, ReadOptions, Source, envi, market, mat, npy, npz,
     pictures, table, tenx, tiff, write_whole,
@@ -49,17 +50,33 @@ pub fn read(source: &Source) -> Result<Contents, FileError> {
 /// If the file is missing, truncated, damaged, ambiguous or of another format, or if the variable
 /// is absent, ambiguous or not a numeric array of 1 to 3 dimensions.
 pub fn read_with(source: &Source, options: &ReadOptions) -> Result<Contents, FileError> {
+    load(source, options, Access::Read)
+}
+
+/// As [`read_with`], but a real `.npy` array or an uncompressed ENVI file of 32 MB or more is only
+/// mapped. A [`View`](crate::View) of it reads tile by tile, so it may be larger than memory; to use
+/// the values of the [`Dataset`] itself loads them all.
+///
+/// The file must not change while the data is in use.
+///
+/// # Errors
+/// As [`read_with`].
+pub fn open(source: &Source, options: &ReadOptions) -> Result<Contents, FileError> {
+    load(source, options, Access::Map)
+}
+
+fn load(source: &Source, options: &ReadOptions, access: Access) -> Result<Contents, FileError> {
     let (path, name) = (source.path.as_path(), source.variable.as_deref());
     let attempt = || {
         let contents = match (Format::of(path)?, name) {
-            (Format::Npy, _) => npy::read(path, name),
+            (Format::Npy, _) => npy::read(path, name, access),
             (Format::Npz, _) => npz::read(path, name),
             (Format::Mat, _) => mat::read(path, name, options.samples_in_rows),
             (_, Some(name)) => Err(Error::Unsupported(format!(
                 "the file holds one unnamed array, so leave out \":{name}\""
             ))),
             (Format::Csv, None) => table::read(path, &options.table, options.samples_in_rows),
-            (Format::Envi, None) => envi::read(path),
+            (Format::Envi, None) => envi::read(path, access),
             (Format::Tiff, None) => tiff::read(path),
             (Format::Market, None) => market::read(path),
             (Format::Tenx, None) => tenx::read(path),

@@ -3,8 +3,8 @@
 //! This crate owns file formats, orientation, labels, axes and image geometry. It knows no solver
 //! and never prints. Each format has a module of its own, which [`Format`] lists.
 //!
-//! [`read`] gives the values as they are stored. A [`View`] decodes them and leaves parts out, and
-//! [`align()`] brings a dictionary to the rows of the data.
+//! [`read`] gives the values as they are stored, and [`open`] leaves a large array in its file. A
+//! [`View`] decodes them and leaves parts out, and [`align()`] brings a dictionary to the rows of the data.
 //!
 //! ```
 //! use conefit_io::{Dataset, Format, Order, Source};
@@ -31,6 +31,7 @@ mod georeference;
 mod limits;
 mod lines;
 mod map;
+mod mapped;
 mod market;
 mod mat;
 mod npy;
@@ -55,10 +56,10 @@ pub use align::{AlignOptions, Alignment, Features, Match, align};
 pub use contents::{Complex, Contents, Encoding};
 pub use dataset::{Axis, Dataset, Labels};
 pub use error::{Error, FileError};
-pub use format::{Format, read, read_with, write, write_complex};
+pub use format::{Format, open, read, read_with, write, write_complex};
 pub use geometry::{Image, Layout, Order};
 pub use georeference::Georeference;
-pub use map::{map_range, write_map};
+pub use map::Map;
 pub use mat::{read_factors, write_factors};
 pub use options::{ReadOptions, TableOptions};
 pub use source::{Source, Variable};

@@ -1,75 +1,139 @@
-//! One feature of an image as a PNG picture.
+//! Values that form an image, as a PNG picture on the viridis scale.
 
 use std::io;
 use std::path::Path;
 
-use nnls_core::Columns;
+use nnls_core::{Columns, Element};
+use nnls_core::faer::MatRef;
 
-use crate::{Dataset, Error, FileError, write_whole};
+use crate::values::with_vector;
+use crate::{Dataset, FileError, Image, Order, write_whole};
 
 /// The palette has one entry more, which is transparent.
 const COLOURS: usize = 255;
 const MISSING: u8 = COLOURS as u8;
 
-/// Draws one feature of `data`, a pixel per sample, on the viridis scale from dark purple to yellow
-/// over its [`map_range`], whose top is returned. Missing values are transparent.
-///
-/// The file appears whole or not at all.
-///
-/// # Errors
-/// If `data` has no image or no such feature, or the file cannot be written.
-pub fn write_map(path: &Path, data: &Dataset, feature: usize) -> Result<f64, FileError> {
-    let mut top = 0.0;
-    write_whole(path, |writer| {
-        let image = data.image().filter(|_| feature < data.shape().0).ok_or_else(|| {
-            Error::Unsupported(format!("the data has no image of feature {feature}"))
-        })?;
-        let values = data.feature(feature);
-        let bottom;
-        (bottom, top) = range(&values);
-
-        // Halves cannot overflow. The cast sends the 0 / 0 of an all-zero map to the first colour.
-        let share = |value: f64| (value / 2.0 - bottom / 2.0) / (top / 2.0 - bottom / 2.0);
-        let colour = |value| (share(value).clamp(0.0, 1.0) * (COLOURS - 1) as f64).round() as u8;
-        let pixels: Vec<u8> = (0..image.height)
-            .flat_map(|row| (0..image.width).map(move |column| image.sample(row, column)))
-            .map(|sample| if values[sample].is_nan() { MISSING } else { colour(values[sample]) })
-            .collect();
-        Ok(encode(writer, image.width, image.height, &pixels)?)
-    })?;
-    Ok(top)
+/// A picture whose colours run from dark purple to yellow. Missing values are transparent.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Map {
+    /// Rows of pixels.
+    pub height: usize,
+    /// Columns of pixels.
+    pub width: usize,
+    /// The values at the ends of the colour scale.
+    pub range: (f64, f64),
+    /// Places in the palette, row by row.
+    pixels: Vec<u8>,
 }
 
-/// The ends of the colour scale of a feature's map: the least range that holds zero and all its
-/// finite values. `None` if there is no such feature.
-pub fn map_range(data: &Dataset, feature: usize) -> Option<(f64, f64)> {
-    (feature < data.shape().0).then(|| range(&data.feature(feature)))
+impl Map {
+    /// Draws the value of each sample of `image`. Values outside `range` take the colour of its end.
+    pub fn new(image: Image, range: (f64, f64), value: impl Fn(usize) -> f64) -> Self {
+        let Image { height, width, order } = image;
+        // Halves cannot overflow. The cast sends the NaN of an empty range to the first colour.
+        let (bottom, span) = (range.0 / 2.0, range.1 / 2.0 - range.0 / 2.0);
+        let colour = |value: f64| {
+            let place = ((value / 2.0 - bottom) / span * (COLOURS - 1) as f64 + 0.5) as u8;
+            if value.is_nan() { MISSING } else { place.min(MISSING - 1) }
+        };
+        let mut pixels = Vec::from_iter((0..height * width).map(|sample| colour(value(sample))));
+        if order == Order::F {
+            let samples = (0..height).flat_map(|row| (0..width).map(move |column| image.sample(row, column)));
+            pixels = samples.map(|sample| pixels[sample]).collect();
+        }
+        Self { height, width, range, pixels }
+    }
+
+    /// Draws some values over their [range](Self::ranges).
+    ///
+    /// # Panics
+    /// If `image` has more pixels than there are values.
+    pub fn of<E: Element>(image: Image, values: &[E]) -> Self {
+        let range = ranges(MatRef::from_column_major_slice(values, 1, values.len()))[0];
+        Self::new(image, range, |sample| values[sample].to_f64())
+    }
+
+    /// Draws one feature of a dense array. `None` if it has no image or no such feature.
+    pub fn of_feature(data: &Dataset, feature: usize, range: (f64, f64)) -> Option<Self> {
+        let image = data.image().filter(|_| feature < data.shape().0 && data.sparse().is_none())?;
+        Some(with_vector!(data.values(), vector => {
+            let row = data.view(vector).row(feature);
+            Self::new(image, range, |sample| row[sample].to_f64())
+        }))
+    }
+
+    /// For each feature of a dense array, the least range that holds zero and all its finite values.
+    /// A sparse matrix has none.
+    pub fn ranges(data: &Dataset) -> Vec<(f64, f64)> {
+        match data.sparse() {
+            Some(_) => Vec::new(),
+            None => with_vector!(data.values(), vector => ranges(data.view(vector))),
+        }
+    }
+
+    /// The red, green and blue at this share of the colour scale.
+    pub fn colour(share: f64) -> [u8; 3] {
+        colorous::VIRIDIS.eval_continuous(share).into_array()
+    }
+
+    /// A copy with at most this many pixels, each the mean of the known ones in a square.
+    #[must_use]
+    pub fn shrunk(&self, most_pixels: usize) -> Self {
+        let sides = |step: usize| (self.height.div_ceil(step), self.width.div_ceil(step));
+        let step = (1..).find(|&step| sides(step).0 * sides(step).1 <= most_pixels.max(1)).unwrap_or(1);
+        let ((height, width), mut pixels) = (sides(step), Vec::new());
+        for rows in self.pixels.chunks((step * self.width).max(1)) {
+            let mut sums = vec![(0_u32, 0_u32); self.width];
+            for row in rows.chunks(self.width) {
+                for ((sum, count), &place) in sums.iter_mut().zip(row) {
+                    let is_known = u32::from(place != MISSING);
+                    (*sum, *count) = (*sum + is_known * u32::from(place), *count + is_known);
+                }
+            }
+            pixels.extend(sums.chunks(step).map(|square| {
+                let add = |all: (u64, u64), it: &(u32, u32)| (all.0 + u64::from(it.0), all.1 + u64::from(it.1));
+                let (sum, count) = square.iter().fold((0, 0), add);
+                (sum + count / 2).checked_div(count).map_or(MISSING, |mean| mean as u8)
+            }));
+        }
+        Self { height, width, range: self.range, pixels }
+    }
+
+    /// Writes a PNG file, which appears whole or not at all.
+    ///
+    /// # Errors
+    /// If the file cannot be written.
+    pub fn write(&self, path: &Path) -> Result<(), FileError> {
+        write_whole(path, |writer| Ok(self.encode(writer)?))
+    }
+
+    /// Writes the bytes of a PNG file.
+    ///
+    /// # Errors
+    /// Those of `writer`, and if the picture is empty or too large for the format.
+    pub fn encode(&self, writer: &mut dyn io::Write) -> io::Result<()> {
+        let side = |length| u32::try_from(length).map_err(io::Error::other);
+        let shares = (0..COLOURS).map(|place| place as f64 / (COLOURS - 1) as f64);
+        let mut encoder = png::Encoder::new(writer, side(self.width)?, side(self.height)?);
+        encoder.set_color(png::ColorType::Indexed);
+        encoder.set_palette(Vec::from_iter(shares.flat_map(Self::colour).chain([u8::MAX; 3])));
+        encoder.set_trns(Vec::from_iter((0..=MISSING).map(|at| if at == MISSING { 0 } else { u8::MAX })));
+        encoder.set_compression(png::Compression::Fast);
+        let mut picture = encoder.write_header()?;
+        picture.write_image_data(&self.pixels)?;
+        Ok(picture.finish()?)
+    }
 }
 
-fn range(values: &[f64]) -> (f64, f64) {
-    let finite = values.iter().filter(|value| value.is_finite());
-    finite.fold((0.0, 0.0), |(bottom, top), value| (value.min(bottom), value.max(top)))
-}
-
-fn encode(
-    writer: &mut dyn io::Write,
-    width: usize,
-    height: usize,
-    pixels: &[u8],
-) -> io::Result<()> {
-    let side = |length| u32::try_from(length).map_err(io::Error::other);
-    let palette: Vec<u8> = (0..COLOURS)
-        .flat_map(|index| colorous::VIRIDIS.eval_rational(index, COLOURS).into_array())
-        .chain([u8::MAX; 3])
-        .collect();
-    let opacity: Vec<u8> =
-        (0..=MISSING).map(|at| if at == MISSING { 0 } else { u8::MAX }).collect();
-    let mut encoder = png::Encoder::new(writer, side(width)?, side(height)?);
-    encoder.set_color(png::ColorType::Indexed);
-    encoder.set_palette(palette);
-    encoder.set_trns(opacity);
-    encoder.set_compression(png::Compression::Fast);
-    let mut picture = encoder.write_header()?;
-    picture.write_image_data(pixels)?;
-    Ok(picture.finish()?)
+fn ranges<E: Element>(values: MatRef<'_, E>) -> Vec<(f64, f64)> {
+    let mut ranges = vec![(0.0, 0.0); values.nrows()];
+    for column in values.col_iter() {
+        for ((bottom, top), value) in ranges.iter_mut().zip(column.iter().map(|it| it.to_f64())) {
+            if (value < *bottom || value > *top) && value.is_finite() {
+                (*bottom, *top) = (value.min(*bottom), value.max(*top));
+            }
+        }
+    }
+    ranges
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 use npyz::{Endianness, NpyHeader, TypeChar, TypeStr, WriteOptions, WriterBuilder};
 
 use crate::geometry::entries;
+use crate::mapped::Access;
 use crate::parts::Parts;
 use crate::raw::{self, Endian};
 use crate::{Contents, Dataset, Dtype, Error, Format, Order, Values};
@@ -36,7 +37,7 @@ pub(crate) struct Header {
     bytes: u64,
 }
 
-pub(crate) fn read(path: &Path, name: Option<&str>) -> Result<Contents, Error> {
+pub(crate) fn read(path: &Path, name: Option<&str>, access: Access) -> Result<Contents, Error> {
     let mut file = File::open(path)?;
     if let Some(name) = name {
         let reason = format!("a .npy file holds one unnamed array, so leave out \":{name}\"");
@@ -45,6 +46,12 @@ pub(crate) fn read(path: &Path, name: Option<&str>) -> Result<Contents, Error> {
     let (header, length) = (Header::read(&mut file)?, file.metadata()?.len());
     if !(1..=3).contains(&header.shape.len()) {
         return Err(Error::Dimensions(header.shape.len()));
+    }
+    let (count, storage) = header.storage(length)?;
+    let is_plain = TYPES.iter().any(|it| (it.0, it.1) == (header.code.type_char(), storage.0));
+    if is_plain && let Some(mapped) = access.map((&file, header.bytes), count, storage)? {
+        let data = Dataset::from_store(mapped.into(), &header.shape, header.order)?;
+        return Ok(Contents::new(data, Format::Npy));
     }
     header.values(&mut file, length)?.dense(Format::Npy, &header.shape, header.order)
 }
@@ -123,7 +130,21 @@ impl Header {
 
     /// Reads the values that follow the header, in a file of `found` bytes.
     pub(crate) fn values(&self, reader: &mut dyn Read, found: u64) -> Result<Parts, Error> {
-        let (code, kind) = (&self.code, self.code.type_char());
+        let ((count, (dtype, endian)), kind) = (self.storage(found)?, self.code.type_char());
+        let is_complex = kind == TypeChar::Complex;
+        let count = count.saturating_mul(1 + usize::from(is_complex));
+        let values = match raw::read(reader, dtype, count, endian)? {
+            Values::U16(bits) if kind == TypeChar::Float => {
+                Values::F32(bits.into_iter().map(|it| half::f16::from_bits(it).into()).collect())
+            }
+            values => values,
+        };
+        Ok(Parts::interleaved(values, is_complex))
+    }
+
+    /// The number of entries and how they are stored, if a file of `found` bytes has them all.
+    fn storage(&self, found: u64) -> Result<(usize, (Dtype, Endian)), Error> {
+        let code = &self.code;
         let dtype = self.dtype().ok_or_else(|| {
             Error::Unsupported(format!(
                 "the array has dtype '{code}', but must hold integers or floats of up to 64 bits"
@@ -134,17 +155,8 @@ impl Header {
         if announced > found {
             return Err(Error::TooShort { announced, found });
         }
-        let is_complex = kind == TypeChar::Complex;
-        let count = count.saturating_mul(1 + usize::from(is_complex));
         let is_big = code.endianness() == Endianness::Big;
-        let endian = if is_big { Endian::Big } else { Endian::Little };
-        let values = match raw::read(reader, dtype, count, endian)? {
-            Values::U16(bits) if kind == TypeChar::Float => {
-                Values::F32(bits.into_iter().map(|it| half::f16::from_bits(it).into()).collect())
-            }
-            values => values,
-        };
-        Ok(Parts::interleaved(values, is_complex))
+        Ok((count, (dtype, if is_big { Endian::Big } else { Endian::Little })))
     }
 }
 

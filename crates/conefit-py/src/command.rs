@@ -5,6 +5,9 @@ use std::io::Write;
 
 use pyo3::prelude::*;
 
+#[global_allocator]
+static HEAP: conefit_cli::Heap = conefit_cli::Heap;
+
 /// Run the command line, and return its exit status.
 #[pyfunction]
 pub(crate) fn main(py: Python<'_>, argv: Vec<OsString>) -> u8 {

@@ -34,7 +34,7 @@ pub use nmf_functional as functional;
 #[cfg(feature = "separable")]
 pub use nmf_separable as separable;
 pub use nnls_core as nnls;
-pub use nnls_core::{Budget, Columns, Progress, Real, Status, faer};
+pub use nnls_core::{Budget, Columns, Progress, Real, Status, Watch, faer};
 #[cfg(feature = "sparse")]
 pub use nnls_sparse as sparse;
 #[cfg(feature = "factor")]

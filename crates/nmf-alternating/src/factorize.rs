@@ -1,14 +1,15 @@
 //! Factorization in one call, and its result.
 
-use faer::Mat;
+use faer::{Mat, MatRef};
 use nnls_core::{AsSamples, Budget, Fit, Input, Real, Status, Summary, Watch};
 
 use crate::exchange::Checked;
 use crate::measure::{Errors, measure};
+use crate::rehearsal::rehearse;
 use crate::runs::{Run, run_all};
 use crate::source::Source;
 use crate::start::Pair;
-use crate::{Error, Loss, RankCurve, Settings, consensus};
+use crate::{Error, Init, Loss, RankCurve, Settings, consensus};
 
 /// Minimises the loss of `data ≈ W H` over `W ≥ 0` and `H ≥ 0`, with `rank` components or as many
 /// as [`choose_rank`](crate::choose_rank) finds for `None`.
@@ -57,7 +58,12 @@ pub fn factorize<T: Real>(
         });
     }
     let (mut curve, mut stopped) = (None, None);
-    let rank = match rank {
+    let mut rehearsal = source.stored.is_none().then(|| rehearse(samples, rank, settings, &watch)).flatten();
+    if let Some((found, _)) = &mut rehearsal {
+        curve = found.curve.take();
+        stopped = Some(found.status).filter(|&status| status > Status::IterationLimit);
+    }
+    let rank = match rehearsal.as_ref().map(|it| it.0.w.ncols()).or(rank) {
         Some(rank) => rank,
         None => {
             let found = curve.insert(crate::rank::run(source, settings, &watch)?);
@@ -68,7 +74,12 @@ pub fn factorize<T: Real>(
     // After a stopped search, its best rank still deserves a moment.
     let brief = stopped
         .map(|_| Watch::start(&Budget { time_limit: Some(GRACE), observer: None, ..*budget }));
-    let mut runs = run_all(&checked, rank, settings, brief.as_ref().unwrap_or(&watch));
+    let mut chosen = *settings;
+    if let Some((found, h)) = &rehearsal {
+        let h = MatRef::from_column_major_slice(h, rank, cols);
+        (chosen.init, chosen.starts) = (Init::Given { w: found.w.as_ref(), h }, None);
+    }
+    let mut runs = run_all(&checked, rank, &chosen, brief.as_ref().unwrap_or(&watch));
     runs.sort_by(|a, b| a.objective.total_cmp(&b.objective));
     let status = stopped.or(runs
         .iter()
@@ -79,6 +90,7 @@ pub fn factorize<T: Real>(
         Vec::from_iter(runs[1..].iter().filter(|run| !run.history.is_empty()).map(|run| &run.pair));
     let stability = (!others.is_empty()).then(|| consensus::stability(&runs[0].pair, &others));
     let (starts, Run { pair, history, status: own, .. }) = (others.len() + 1, runs.swap_remove(0));
+    let (starts, stability) = rehearsal.map_or((starts, stability), |(found, _)| (found.starts, found.stability));
     let status = status.or(own).unwrap_or(Status::Converged);
 
     let Finished { w, fit, order, explained, divergence } =

@@ -17,6 +17,7 @@ pub mod kl;
 mod measure;
 mod momentum;
 mod rank;
+mod rehearsal;
 mod runs;
 mod settings;
 mod source;

@@ -49,12 +49,12 @@ pub(crate) fn measure(
 ) -> Errors {
     let (tiling, rows) = (source.tiling(), source.shape().0);
     let sparse = source.stored.map(|_| Unstored::new(source, w));
-    let Ok(groups) = pass::run(
+    let mut all = vec![Sums::default(); source.shape().1];
+    let Ok(_) = pass::run(
         watch,
-        tiling.groups(),
+        tiling.groups().zip(all.chunks_mut(tiling.group_width())),
         <(Reader, Panel, _)>::default,
-        |(reader, fits, entries), group| {
-            let mut all = vec![Sums::default(); group.len()];
+        |(reader, fits, entries), (group, all)| {
             for columns in tiling.tiles(group.clone()) {
                 let (sums, h) = (
                     &mut all[columns.start - group.start..][..columns.len()],
@@ -96,10 +96,10 @@ pub(crate) fn measure(
                     }
                 }
             }
-            Ok::<_, Infallible>(all)
+            Ok::<_, Infallible>(())
         },
     );
-    let (all, units) = (groups.concat(), source.units);
+    let units = source.units;
     let total = |of: fn(&Sums) -> f64| all.iter().map(of).map(|sum| sum.max(0.0)).sum::<f64>();
     let residual = total(|sums| sums.residual);
     Errors {

@@ -6,13 +6,12 @@ use faer::{Accum, Mat, MatRef, Par};
 use crate::columns::Stored;
 use crate::kernel::{Correlations, Isa, Kernel, Panel, dispatch, vector};
 use crate::pass::{self, Tiling};
-use crate::sparse::SparseRef;
 use crate::{Budget, Columns, Error, Input, Real, Tile, Watch, sparse, unit_scale};
 
 /// The cosine of the angle between each column of `b` and its fit `A x`.
 ///
 /// It is 1 if both are zero and 0 if only one is. Entries of `b` that are NaN are left out, and a
-/// column with NaN coefficients gives NaN. Only the threads of `budget` apply.
+/// column with NaN coefficients gives NaN. No limit of `budget` applies.
 ///
 /// # Errors
 /// If the shapes do not agree.
@@ -35,23 +34,30 @@ pub fn cosines<T: Real>(
         tile => Tile(Stored::F64(tile.to_f64(&mut buffers.1))),
     };
     let quick = match atoms.0 {
-        Stored::F64(a) if b.stored_entries().is_some() && count <= columns.min(rows) => {
-            Some(SparseCosines { rows: Panel::from_view(a.transpose()), gram: a.transpose() * a })
+        Stored::F64(a) if count <= columns.min(rows) => {
+            let is_sparse = b.stored_entries().is_some();
+            let atoms = Panel::from_view(if is_sparse { a.transpose() } else { a });
+            Some(QuickCosines { atoms, is_sparse, gram: a.transpose() * a })
         }
         _ => None,
     };
     let tiling = Tiling::new((rows, columns), rows * (count + 8));
     let mut cosines = vec![0.0; columns];
     let groups = tiling.groups().zip(cosines.chunks_mut(tiling.group_width()));
-    let workspace = <(Panel, Panel, Vec<f64>, Vec<f64>)>::default;
-    pass::run(&Watch::start(budget), groups, workspace, |workspace, (group, out)| {
-        let (data, fit, scratch, converted) = workspace;
+    let workspace = <(Panel, Panel, Correlations, Vec<f64>, Vec<f64>)>::default;
+    let watch = Watch::start(budget);
+    watch.begin("measuring", columns);
+    pass::run(&watch, groups, workspace, |workspace, (group, out)| {
+        let (data, fit, products, scratch, converted) = workspace;
+        watch.poll();
+        watch.advance(group.len());
         for (range, out) in tiling.tiles(group).zip(out.chunks_mut(tiling.tile_width())) {
             let tile = b.tile(range.clone(), scratch);
-            if let (Some(quick), Stored::Sparse(data)) = (&quick, tile.0)
-                && quick.cosines(data, x.tile(range.clone(), &mut Vec::new()), out)
-            {
-                continue;
+            if let Some(quick) = &quick {
+                fit.assign(Tile::new(x.subcols(range.start, range.len()).transpose(), converted));
+                if quick.cosines(tile, fit, (products, data), out) {
+                    continue;
+                }
             }
             data.assign(tile);
             fit.reshape(rows, range.len());
@@ -100,34 +106,53 @@ pub fn fractions<T: Real>(x: MatRef<'_, T>) -> Vec<T> {
     fractions
 }
 
-/// The atoms, prepared for cosines in time proportional to the stored entries of the data.
-struct SparseCosines {
-    rows: Panel,
+/// The atoms, prepared for cosines from one product with the stored entries of the data.
+struct QuickCosines {
+    /// Transposed, if the data is sparse.
+    atoms: Panel,
+    is_sparse: bool,
     gram: Mat<f64>,
 }
 
-impl SparseCosines {
-    /// False if a gap, cancellation or the range of the numbers calls for the dense way.
-    fn cosines(&self, data: SparseRef<'_>, x: Tile<'_>, out: &mut [f64]) -> bool {
-        let (mut products, x) = (Correlations::default(), Panel::from_tile(x));
-        products.compute_sparse(&self.rows, data);
-        let (x, table) = (x.as_ref(), products.table().as_ref());
-        let images = &self.gram * x;
-        out.iter_mut().enumerate().all(|(j, out)| {
-            let squares = [products.energy()[j], x.col(j).transpose() * images.col(j)];
-            let are_zero =
-                [data.val_of_col(j).iter().all(|&b| b == 0.0), x.col(j).iter().all(|&x| x == 0.0)];
-            let apart: f64 = (0..x.nrows()).map(|k| x[(k, j)].powi(2) * self.gram[(k, k)]).sum();
-            let cosine = table.row(j).subcols(0, x.nrows()) * x.col(j)
-                / squares[0].sqrt()
-                / squares[1].sqrt();
-            *out = if are_zero.contains(&true) {
-                f64::from(are_zero == [true; 2])
-            } else {
-                cosine.clamp(-1.0, 1.0)
-            };
-            (0..2).all(|at| are_zero[at] || (1e-200..1e200).contains(&squares[at]))
-                && squares[1] >= 1e-6 * apart
+impl QuickCosines {
+    /// `x` has a row for each column of the tile. False if a gap, cancellation or the range of the
+    /// numbers calls for the explicit fit.
+    fn cosines(&self, tile: Tile<'_>, x: &Panel, (products, images): (&mut Correlations, &mut Panel), out: &mut [f64]) -> bool {
+        match (tile.0, self.is_sparse) {
+            (Stored::Sparse(data), true) => products.compute_sparse(&self.atoms, data),
+            (_, false) => products.compute(&self.atoms, tile),
+            _ => return false,
+        }
+        let (columns, count) = (out.len(), x.ncols());
+        images.reshape(columns, count);
+        matmul(images.as_mut(), Accum::Replace, x.as_ref(), &self.gram, 1.0, Par::Seq);
+        // The product of data and fit, the fit's squared norm, and that of its terms apart.
+        let mut sums = [(); 3].map(|()| vec![0.0; columns]);
+        let [along, squares, apart] = sums.each_mut().map(|it| &mut it[..columns]);
+        for k in 0..count {
+            let [x, images, products] = [x.col(k), images.col(k), products.of_atom(k)].map(|it| &it[..columns]);
+            let size = self.gram[(k, k)];
+            for j in 0..columns {
+                along[j] += x[j] * products[j];
+                squares[j] += x[j] * images[j];
+                apart[j] += x[j] * x[j] * size;
+            }
+        }
+        let (energy, is_safe) = (products.energy(), |square: f64| (1e-150..1e150).contains(&square));
+        (0..columns).for_each(|j| out[j] = (along[j] / (energy[j] * squares[j]).sqrt()).clamp(-1.0, 1.0));
+        let mut values = Vec::new();
+        (0..columns).all(|j| {
+            if is_safe(energy[j]) && is_safe(squares[j]) && squares[j] >= 1e-6 * apart[j] || x.as_ref().row(j).has_nan() {
+                return true;
+            }
+            let is_zero = |values: &[f64]| values.iter().all(|&value| value == 0.0);
+            let has_no_data = energy[j] == 0.0 && tile.stored(j).map_or_else(|| {
+                values.resize(tile.shape().0, 0.0);
+                tile.copy_column(j, &mut values);
+                is_zero(&values)
+            }, |stored| is_zero(stored.1));
+            out[j] = f64::from(has_no_data);
+            (0..count).all(|k| x.col(k)[j] == 0.0) && (has_no_data || is_safe(energy[j]))
         })
     }
 }

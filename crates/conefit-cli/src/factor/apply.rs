@@ -6,10 +6,11 @@ use conefit::stored::{self, AnyOperator};
 use conefit::{Columns, Status};
 use serde_json::json;
 
-use super::{Apply, entries};
+use super::{Apply, SUPPORTS, entries, supports};
 use crate::input::Input;
 use crate::interrupt::Interrupt;
 use crate::job::Job;
+use crate::report::{MOST_SHOWN, Report};
 use crate::{Failure, console, folder, info};
 
 pub(crate) fn run(args: &Apply, interrupt: &Interrupt) -> Result<(), Failure> {
@@ -70,13 +71,8 @@ fn multiply<T: Scalar>(
     let (product, mut draft) =
         (Complex { real: placed(|value| value.parts().0)?, imaginary }, job.folder.draft()?);
     let format = format.or_fitting(&product.real);
-    let paths = Vec::from_iter(
-        format
-            .extensions(&product.real)
-            .into_iter()
-            .map(|it| draft.add(&format!("{}.{it}", folder::PRODUCT))),
-    );
-    io::write_complex(&paths[0], format, folder::PRODUCT, &product)
+    let path = draft.add_array(folder::PRODUCT, format, &product.real);
+    io::write_complex(&path, format, folder::PRODUCT, &product)
         .map_err(|it| draft.explain(it.into()))?;
 
     let (name, count) =
@@ -96,5 +92,7 @@ fn multiply<T: Scalar>(
         "settings": {"adjoint": args.adjoint, "format": format.name()},
         "inputs": {"operator": {"file": name.to_string(), "shape": [rows, columns]}, "data": input.to_json()},
     });
-    job.conclude(draft, Status::Optimal, summary, (lines, ""))
+    let mut report = Report::default();
+    report.add("Factor supports", SUPPORTS, supports(&operator).take(MOST_SHOWN).map(|it| it.draw()));
+    job.conclude(draft, Status::Optimal, (summary, report), (lines, ""))
 }

@@ -3,23 +3,24 @@
 pub(crate) mod apply;
 mod flags;
 
-use conefit::factor::{self, Approximation, Compression, Constraint, Plan, Scalar, c64};
+use conefit::factor::{self, Approximation, Compression, Constraint, Operator, Plan, Scalar, c64};
 use conefit::faer::Mat;
-use conefit::io::{self, Image, Order};
+use conefit::io::{Image, Map, Order};
 use conefit::{Budget, Columns, stored};
 use serde_json::json;
 
 use self::flags::Kind;
 pub(crate) use self::flags::{Apply, Factor};
-use crate::folder::{self, Draft};
 use crate::input::Input;
 use crate::interrupt::Interrupt;
 use crate::job::Job;
-use crate::{Failure, args, basis, console};
+use crate::report::{MAP_PIXELS, MOST_SHOWN, Picture, Report};
+use crate::{Failure, advice, args, console, folder};
 
 /// The picture of a support has about this many pixels along its longer side, and at least this many
 /// along the other.
 const SIDES: (usize, usize) = (512, 64);
+const SUPPORTS: &str = "Where each factor has nonzeros, from left to right in the product.";
 /// The speed-up is measured on one vector, and on this many.
 const VECTORS: usize = 64;
 
@@ -132,7 +133,7 @@ fn solve<T: Scalar>(args: &Factor, input: &Input, mut job: Job<'_>) -> Result<()
             folder::support_name(at, operator.factors().len()),
             constraints.get(at).map(Constraint::to_string),
         );
-        draw(&mut draft, &name, factor).map_err(|it| draft.explain(it))?;
+        draw(factor).write(&draft.add(&name)).map_err(|it| draft.explain(it.into()))?;
         let ((rows, columns), nonzeros) = (factor.shape(), factor.nonzeros());
         let limit = constraint.as_ref().map(|it| format!(", {it}")).unwrap_or_default();
         lines.push((
@@ -163,15 +164,27 @@ fn solve<T: Scalar>(args: &Factor, input: &Input, mut job: Job<'_>) -> Result<()
         },
         "inputs": {"matrix": input.to_json()},
     });
-    job.conclude(draft, status, summary, (lines, ""))
+    let mut report = Report::default();
+    report.add("Factor supports", SUPPORTS, supports(&operator).take(MOST_SHOWN).map(|it| it.draw()));
+    let cure = match (args.gain, constraints.is_empty()) {
+        (Some(_), _) => "The factors have too few nonzeros; lower --gain",
+        (None, true) => "The matrix is probably no butterfly; try --permutation auto, or --gain",
+        (None, false) => "The factors have too few nonzeros, or in the wrong places; loosen --constraints, or use --gain",
+    };
+    report.advice = (relative_error >= advice::HOPELESS && !status.is_early()).then(|| format!("{}. {cure}.", advice::opening(relative_error)));
+    job.conclude(draft, status, (summary, report), (lines, ""))
+}
+
+fn supports<T: Scalar>(operator: &Operator<T>) -> impl Iterator<Item = Picture> {
+    operator.factors().iter().enumerate().map(|(at, factor)| Picture {
+        title: format!("factor {at}: {} x {}, {} nonzeros", factor.shape().0, factor.shape().1, factor.nonzeros()),
+        map: draw(factor).shrunk(MAP_PIXELS),
+        ends: Some(["empty", "fullest"].map(str::to_owned)),
+    })
 }
 
 /// Draws the share of nonzeros in each pixel's entries.
-fn draw<T: Scalar>(
-    draft: &mut Draft<'_>,
-    name: &str,
-    factor: &factor::Factor<T>,
-) -> Result<(), Failure> {
+fn draw<T: Scalar>(factor: &factor::Factor<T>) -> Map {
     let ((rows, columns), sparse) = (factor.shape(), factor.to_sparse());
     let zoom = (SIDES.0 / rows.max(columns)).max(1);
     let [height, width] =
@@ -185,6 +198,5 @@ fn draw<T: Scalar>(
     let image = Image { height: height * zoom, width: width * zoom, order: Order::C };
     let pixels = (0..image.height * image.width)
         .map(|at| counts[at / image.width / zoom * width + at % image.width / zoom]);
-    io::write_map(&draft.add(name), &basis::picture(pixels.collect::<Vec<f32>>(), image)?, 0)?;
-    Ok(())
+    Map::of(image, &Vec::from_iter(pixels))
 }

@@ -3,6 +3,7 @@
 mod labels;
 mod raster;
 mod results;
+mod store;
 
 use std::fmt;
 use std::ops::Range;
@@ -11,6 +12,7 @@ use nnls_core::faer::{Mat, MatRef};
 use nnls_core::{Columns, Element, Real, Tile};
 
 pub use self::labels::{Axis, Labels};
+pub(crate) use self::store::Store;
 use crate::geometry::{dimensions, entries};
 use crate::raw::{self, Endian};
 use crate::sparse::Pattern;
@@ -21,14 +23,14 @@ use crate::{Dtype, Error, Georeference, Image, Layout, Order, Sparse, Values};
 ///
 /// As [`Columns`] it is a matrix of features x samples, whatever its [`Layout`]. Changing the
 /// layout or the image moves no value of a dense array. A sparse matrix is kept sample by sample.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Dataset {
-    values: Values,
+    store: Store,
     /// Where the values are, if the matrix is sparse.
     pattern: Option<Pattern>,
     features: usize,
     samples: usize,
-    /// The order of `values` as a matrix of features x samples.
+    /// The order of the values as a matrix of features x samples.
     order: Order,
     layout: Layout,
     /// Always present for a cube.
@@ -43,9 +45,12 @@ impl Dataset {
     /// # Errors
     /// If `shape` does not have 1 to 3 sides, or `values` does not fill it.
     pub fn new(values: impl Into<Values>, shape: &[usize], order: Order) -> Result<Self, Error> {
-        let values = values.into();
-        if entries(shape) != Some(values.len()) {
-            return Err(Error::Length { shape: shape.to_vec(), found: values.len() });
+        Self::from_store(Store::Memory(values.into()), shape, order)
+    }
+
+    pub(crate) fn from_store(store: Store, shape: &[usize], order: Order) -> Result<Self, Error> {
+        if entries(shape) != Some(store.len()) {
+            return Err(Error::Length { shape: shape.to_vec(), found: store.len() });
         }
         let (features, samples, order, layout, image) = match *shape {
             [features] => (features, 1, Order::F, Layout::Vector, None),
@@ -58,7 +63,7 @@ impl Dataset {
         };
         let labels = Labels::default();
         Ok(Self {
-            values,
+            store,
             pattern: None,
             features,
             samples,
@@ -107,25 +112,22 @@ impl Dataset {
     ///
     /// # Errors
     /// For a cube.
-    pub fn with_samples_in_rows(self) -> Result<Self, Error> {
+    pub fn with_samples_in_rows(mut self) -> Result<Self, Error> {
         match self.layout {
             Layout::Vector | Layout::Rows => Ok(self),
             Layout::Cube => Err(Error::CubeLayout),
             Layout::Columns => {
-                let (pattern, values, order) = match self.pattern {
+                let Labels { features, samples, .. } = std::mem::take(&mut self.labels);
+                let labels = Labels { features: samples, samples: features, axis: None };
+                let (features, samples) = (self.samples, self.features);
+                let turned = match self.pattern.take() {
                     Some(pattern) => {
-                        let (pattern, values) = pattern.transposed(self.values)?;
-                        (Some(pattern), values, Order::F)
+                        let (pattern, values) = pattern.transposed(self.into_values())?;
+                        Self::from_parts((features, samples), Some(pattern), values)
                     }
-                    None => (None, self.values, transposed(self.order)),
+                    None => Self::from_store(self.store, &[features, samples], transposed(self.order))?,
                 };
-                let Labels { features, samples, .. } = self.labels;
-                Ok(Self {
-                    order,
-                    layout: Layout::Rows,
-                    labels: Labels { features: samples, samples: features, axis: None },
-                    ..Self::from_parts((self.samples, self.features), pattern, values)
-                })
+                Ok(Self { layout: Layout::Rows, labels, ..turned })
             }
         }
     }
@@ -145,7 +147,7 @@ impl Dataset {
             (Layout::Cube, Some(image)) if self.image != other.image => {
                 let mut bytes = Vec::new();
                 raw::write(&mut bytes, &self, image.order)?;
-                let count = self.values.len();
+                let count = self.store.len();
                 let values = raw::read(&mut &bytes[..], self.dtype(), count, Endian::NATIVE)?;
                 Self::new(values, &shape, image.order)
             }
@@ -203,12 +205,12 @@ impl Dataset {
     /// With [`Layout::Rows`], they are also the compressed rows of the array in the file.
     pub fn sparse(&self) -> Option<Sparse<'_>> {
         let pattern = self.pattern.as_ref()?;
-        Some(Sparse { starts: pattern.starts(), indices: pattern.rows(), values: &self.values })
+        Some(Sparse { starts: pattern.starts(), indices: pattern.rows(), values: self.values() })
     }
 
     /// The type that the values are stored in.
     pub fn dtype(&self) -> Dtype {
-        self.values.dtype()
+        self.store.dtype()
     }
 
     /// Which part of the array is one sample.
@@ -257,12 +259,12 @@ impl Dataset {
     /// [`array_shape`](Self::array_shape).
     pub fn into_array(self) -> Option<(Values, Vec<usize>)> {
         let strides = self.sides().into_iter().map(|(_, stride)| stride).collect();
-        self.pattern.is_none().then_some((self.values, strides))
+        self.pattern.is_none().then(|| (self.into_values(), strides))
     }
 
     /// Visits the feature, sample and value of every stored entry, in the order of storage.
     pub(crate) fn for_each_stored(&self, mut visit: impl FnMut(usize, usize, f64)) {
-        with_vector!(&self.values, vector => match (&self.pattern, self.order) {
+        with_vector!(self.values(), vector => match (&self.pattern, self.order) {
             (Some(pattern), _) => for (sample, ends) in pattern.starts().windows(2).enumerate() {
                 for entry in ends[0] as usize..ends[1] as usize {
                     visit(pattern.rows()[entry] as usize, sample, vector[entry].to_f64());
@@ -277,22 +279,11 @@ impl Dataset {
         });
     }
 
-    /// One feature of every sample.
-    pub(crate) fn feature(&self, feature: usize) -> Vec<f64> {
-        with_vector!(&self.values, vector => match &self.pattern {
-            Some(pattern) => {
-                let value = |sample| pattern.view(vector).get(feature, sample);
-                (0..self.samples).map(|at| value(at).map_or(0.0, |it| it.to_f64())).collect()
-            }
-            None => self.view(vector).row(feature).iter().map(|value| value.to_f64()).collect(),
-        })
-    }
-
     /// The pattern and the values of a sparse matrix, with the columns that its file has.
     pub(crate) fn sparse_array(&self) -> Result<Option<(Pattern, Values)>, Error> {
         let array = self.pattern.as_ref().map(|pattern| match self.layout {
-            Layout::Rows => pattern.transposed(self.values.clone()),
-            _ => Ok((pattern.clone(), self.values.clone())),
+            Layout::Rows => pattern.transposed(self.values().clone()),
+            _ => Ok((pattern.clone(), self.values().clone())),
         });
         array.transpose()
     }
@@ -301,8 +292,9 @@ impl Dataset {
         Self { image: self.image.or(image.filter(|image| image.holds(self.samples))), ..self }
     }
 
-    pub(crate) fn values(&self) -> &Values {
-        &self.values
+    /// Whether a dense array is stored sample after sample.
+    pub(crate) fn is_by_sample(&self) -> bool {
+        self.order == Order::F || self.samples == 1
     }
 
     /// The length and the stride of each side of the array.
@@ -328,7 +320,7 @@ impl Dataset {
         let ((features, samples), order, layout) = (shape, Order::F, Layout::Columns);
         let labels = Labels::default();
         Self {
-            values,
+            store: Store::Memory(values),
             pattern,
             features,
             samples,
@@ -342,10 +334,7 @@ impl Dataset {
 
     /// The `Vec` inside the `values` of a dense array, as features x samples.
     pub(crate) fn view<'a, E>(&self, values: &'a [E]) -> MatRef<'a, E> {
-        match self.order {
-            Order::F => MatRef::from_column_major_slice(values, self.features, self.samples),
-            Order::C => MatRef::from_row_major_slice(values, self.features, self.samples),
-        }
+        self.arrangement().view(values)
     }
 }
 
@@ -355,14 +344,14 @@ impl Columns for Dataset {
     }
 
     fn tile<'a>(&'a self, columns: Range<usize>, scratch: &'a mut Vec<f64>) -> Tile<'a> {
-        with_vector!(&self.values, vector => match &self.pattern {
+        with_vector!(self.values(), vector => match &self.pattern {
             Some(pattern) => Tile::sparse(pattern.view(vector), columns, scratch),
             None => Tile::new(self.view(vector).subcols(columns.start, columns.len()), scratch),
         })
     }
 
     fn stored_entries(&self) -> Option<usize> {
-        self.pattern.as_ref().map(|_| self.values.len())
+        self.pattern.as_ref().map(|_| self.store.len())
     }
 }
 

@@ -2,20 +2,21 @@
 
 use std::io::{self, Write};
 
+use super::Store;
 use crate::raw;
 use crate::values::with_vector;
 use crate::{Dataset, Dtype, Error, Image, Layout, Order, Values};
 
 impl Dataset {
     /// Takes a cube of height x width x bands that is stored band after band, each row by row.
-    pub(crate) fn from_planes(values: Values, shape: [usize; 3]) -> Result<Self, Error> {
-        Ok(Self { order: Order::C, ..Self::new(values, &shape, Order::C)? })
+    pub(crate) fn from_planes(store: impl Into<Store>, shape: [usize; 3]) -> Result<Self, Error> {
+        Ok(Self { order: Order::C, ..Self::from_store(store.into(), &shape, Order::C)? })
     }
 
     /// Writes a dense array sample after sample, and the pixels of an image row by row.
     pub(crate) fn write_samples(&self, writer: &mut dyn Write) -> io::Result<()> {
         match self.image {
-            Some(image @ Image { order: Order::F, .. }) => with_vector!(&self.values, vector => {
+            Some(image @ Image { order: Order::F, .. }) => with_vector!(self.values(), vector => {
                 let (matrix, mut line) = (self.view(vector), Vec::new());
                 (0..image.height).try_for_each(|row| {
                     line.clear();
@@ -34,14 +35,14 @@ impl Dataset {
 
     /// A copy as `int16` if the values are `int8`.
     pub(crate) fn without_signed_bytes(&self) -> Option<Self> {
-        let Values::I8(values) = &self.values else { return None };
+        let Values::I8(values) = self.values() else { return None };
         let values = Values::I16(values.iter().copied().map(i16::from).collect());
-        Some(Self { values, ..self.clone() })
+        Some(Self { store: values.into(), ..self.clone() })
     }
 
     /// Whether each feature of a dense array is a number in some sample.
     pub(crate) fn measured_features(&self) -> Vec<bool> {
-        with_vector!(&self.values, vector => {
+        with_vector!(self.values(), vector => {
             let is_number = |value| !f64::is_nan(nnls_core::Element::to_f64(value));
             self.view(vector).row_iter().map(|row| row.iter().copied().any(is_number)).collect()
         })

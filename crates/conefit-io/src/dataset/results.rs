@@ -47,10 +47,10 @@ impl Dataset {
     {
         let count = self.samples + usize::from(zero.is_some());
         let values = if self.pattern.is_some() {
-            self.values.to_real()
+            self.values().to_real()
         } else {
             let mut values = Vec::with_capacity(self.features * count);
-            with_vector!(&self.values, vector => for atom in self.view(vector).col_iter() {
+            with_vector!(self.values(), vector => for atom in self.view(vector).col_iter() {
                 values.extend(atom.iter().map(|value| T::from_f64(value.to_f64())));
             });
             values.resize(self.features * count, T::from_f64(0.0));

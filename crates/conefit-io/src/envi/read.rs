@@ -8,20 +8,22 @@ use flate2::read::MultiGzDecoder;
 
 use super::header::Header;
 use super::{TYPES, binary_beside, header_beside, is_header, name, projection};
+use crate::dataset::Store;
 use crate::geometry::entries;
 use crate::limits::check_inflated;
+use crate::mapped::Access;
 use crate::raw::Endian;
 use crate::{Axis, Contents, Dataset, Dtype, Encoding, Error, Format, Labels, Order, Values};
 
 /// Reads from the header or the binary file. A library has one spectrum per row (`Layout::Rows`).
-pub(crate) fn read(path: &Path) -> Result<Contents, Error> {
+pub(crate) fn read(path: &Path, access: Access) -> Result<Contents, Error> {
     let header = if is_header(path) { Some(path.to_owned()) } else { header_beside(path) };
     let header = Header::read(&header.ok_or_else(|| {
         Error::Unsupported(format!("its header {} is missing", name(&path.with_extension("hdr"))))
     })?)?;
     let binary = if is_header(path) { binary_beside(path)? } else { path.to_owned() };
     let (storage, mut notes) = (Storage::of(&header)?, Vec::new());
-    let values = storage.read(&mut storage.open(&binary, &mut notes)?)?;
+    let values = storage.open(&binary, access, &mut notes)?;
 
     let [lines, samples, bands] = storage.shape;
     let kind = header.text("file type").unwrap_or_default().to_lowercase();
@@ -29,11 +31,11 @@ pub(crate) fn read(path: &Path) -> Result<Contents, Error> {
     let mut labels = Labels::default();
     let (data, bands) = if is_library {
         labels.samples = names(&header, "spectra names", lines, &mut notes);
-        (Dataset::new(values, &[lines, samples], Order::C)?.with_samples_in_rows()?, samples)
+        (Dataset::from_store(values, &[lines, samples], Order::C)?.with_samples_in_rows()?, samples)
     } else {
         labels.features = names(&header, "band names", bands, &mut notes);
         let cube = match storage.interleave {
-            Interleave::Pixel => Dataset::new(values, &storage.shape, Order::C)?,
+            Interleave::Pixel => Dataset::from_store(values, &storage.shape, Order::C)?,
             Interleave::Band | Interleave::Line => Dataset::from_planes(values, storage.shape)?,
         };
         (cube.with_georeference(projection::read(&header)?), bands)
@@ -104,8 +106,8 @@ impl Storage {
         })
     }
 
-    /// The file at its first value, once it is known to be long enough.
-    fn open(&self, binary: &Path, notes: &mut Vec<String>) -> Result<Box<dyn Read>, Error> {
+    /// The values, once the file is known to be long enough.
+    fn open(&self, binary: &Path, access: Access, notes: &mut Vec<String>) -> Result<Store, Error> {
         let mut file = File::open(binary)?;
         let found = file.metadata()?.len();
         let [lines, samples, bands] = self.shape;
@@ -115,7 +117,7 @@ impl Storage {
             check_inflated(announced, found)?;
             let mut reader = MultiGzDecoder::new(file);
             std::io::copy(&mut reader.by_ref().take(self.offset), &mut std::io::sink())?;
-            return Ok(Box::new(reader));
+            return self.read(&mut reader).map(Store::from);
         }
         if announced > found {
             return Err(Error::TooShort { announced, found });
@@ -125,8 +127,13 @@ impl Storage {
             notes
                 .push(format!("{} has {extra} bytes more than its header describes", name(binary)));
         }
+        let (count, storage) = (lines * samples * bands, (self.dtype, self.endian));
+        if let Some(mut mapped) = access.map((&file, self.offset), count, storage)? {
+            mapped.line = (self.interleave == Interleave::Line).then_some(samples);
+            return Ok(mapped.into());
+        }
         file.seek(SeekFrom::Start(self.offset))?;
-        Ok(Box::new(file))
+        self.read(&mut file).map(Store::from)
     }
 
     /// The values in the order of the file, except that lines are sorted band after band.

@@ -2,6 +2,13 @@
 
 use std::ops::RangeInclusive;
 
+use nnls_core::Element;
+use nnls_core::faer::MatRef;
+use nnls_core::kernel::vectorized;
+
+use super::subset::Subset;
+use super::tile::line;
+use crate::mapped::Mapped;
 use crate::{Dataset, Dtype, Encoding, Values};
 
 /// What USGS puts in a deleted channel.
@@ -15,20 +22,33 @@ const PRINTED: f64 = 1e-5;
 #[derive(Clone, Debug)]
 pub(super) struct Decoder {
     no_data: Option<RangeInclusive<f64>>,
-    has_marker: bool,
-    has_nan: bool,
+    survey: Survey,
     pub alpha: Option<usize>,
     /// The gain and the offset of each stored feature.
     linear: Option<Vec<(f64, f64)>>,
     divisor: Option<f64>,
 }
 
+/// What is known of the stored floats.
+#[derive(Clone, Copy, Debug, Default)]
+struct Survey {
+    may_have_nan: bool,
+    /// Whether USGS's marker was seen, and whether it is missing wherever it turns up.
+    has_marker: bool,
+    omits_marker: bool,
+}
+
 impl Decoder {
     pub(super) fn new(stored: &Dataset, encoding: &Encoding) -> Self {
-        let (has_nan, has_marker) = match stored.values() {
-            Values::F32(values) => survey(values),
-            Values::F64(values) => survey(values),
-            _ => (false, false),
+        let survey = match (stored.dtype(), stored.file()) {
+            (Dtype::F32, Some(file)) => survey_file::<f32>(file),
+            (Dtype::F64, Some(file)) => survey_file::<f64>(file),
+            (_, Some(_)) => Survey::default(),
+            (_, None) => match stored.values() {
+                Values::F32(values) => survey(values),
+                Values::F64(values) => survey(values),
+                _ => Survey::default(),
+            },
         };
         let features = nnls_core::Columns::shape(stored).0;
         let each = |list: &Option<Vec<f64>>, at: usize, or| list.as_ref().map_or(or, |it| it[at]);
@@ -38,8 +58,7 @@ impl Decoder {
         let no_data = encoding.no_data.filter(|value| !value.is_nan());
         Self {
             no_data: no_data.map(|value| as_stored(value, stored.dtype())),
-            has_marker,
-            has_nan,
+            survey,
             alpha: encoding.alpha,
             linear: is_linear.then(|| (0..features).map(pair).collect()),
             divisor: encoding.divisor.filter(|&divisor| divisor != 1.0),
@@ -52,31 +71,81 @@ impl Decoder {
     }
 
     pub(super) fn may_show_gaps(&self) -> bool {
-        self.has_nan || self.makes_gaps()
+        self.survey.may_have_nan || self.makes_gaps()
+    }
+
+    /// The one factor that the scaling comes down to, if it does.
+    pub(super) fn factor(&self) -> Option<f64> {
+        let pairs = self.linear.as_deref().unwrap_or(&[(1.0, 0.0)]);
+        let gain = pairs.first()?.0;
+        pairs.iter().all(|&pair| pair == (gain, 0.0)).then(|| gain / self.divisor.unwrap_or(1.0))
     }
 
     pub(super) fn decode(&self, feature: usize, value: f64) -> f64 {
-        let is_missing = self.no_data.as_ref().is_some_and(|range| range.contains(&value))
-            || (self.has_marker && (MARKER * (1.0 + PRINTED)..=-VAST).contains(&value));
-        if is_missing {
-            return f64::NAN;
-        }
-        let value = self.linear.as_ref().map_or(value, |it| value * it[feature].0 + it[feature].1);
-        self.divisor.map_or(value, |divisor| value / divisor)
+        let mut values = [value];
+        self.decode_run(&mut values, |_| self.scale_of(feature));
+        values[0]
     }
 
-    /// Decodes values in place, given the stored feature of each.
-    pub(super) fn decode_run(&self, values: &mut [f64], feature: impl Fn(usize) -> usize) {
-        if !self.is_idle() {
-            for (at, value) in values.iter_mut().enumerate() {
-                *value = self.decode(feature(at), *value);
+    /// The gain and the offset of each of these features.
+    pub(super) fn scales_of(&self, features: &Subset) -> Vec<(f64, f64)> {
+        (0..features.len()).map(|at| self.scale_of(features.get(at))).collect()
+    }
+
+    /// Decodes values in place, given the gain and the offset of each.
+    #[inline(always)]
+    pub(super) fn decode_run(&self, values: &mut [f64], scale: impl Fn(usize) -> (f64, f64)) {
+        for (least, greatest) in self.gaps() {
+            for value in values.iter_mut() {
+                *value = if (least <= *value) & (*value <= greatest) { f64::NAN } else { *value };
             }
         }
+        if self.linear.is_some() {
+            for (at, value) in values.iter_mut().enumerate() {
+                *value = *value * scale(at).0 + scale(at).1;
+            }
+        }
+        if let Some(divisor) = self.divisor {
+            values.iter_mut().for_each(|value| *value /= divisor);
+        }
+    }
+
+    /// Whether all of these floats, which are contiguous in each column, stay as they are stored.
+    pub(super) fn keeps<E: Element>(&self, values: MatRef<'_, E>) -> bool {
+        if self.linear.is_some() || self.divisor.is_some() || self.alpha.is_some() {
+            return false;
+        }
+        let mut gaps = self.gaps();
+        let Some(one) = gaps.next() else { return true };
+        let other = gaps.next().unwrap_or(one);
+        vectorized(
+            #[inline(always)]
+            || {
+                let mut is_clean = true;
+                for column in 0..values.ncols() {
+                    for value in line(values, column).iter().map(|value| value.to_f64()) {
+                        is_clean &= !((one.0 <= value) & (value <= one.1) | (other.0 <= value) & (value <= other.1));
+                    }
+                }
+                is_clean
+            },
+        )
+    }
+
+    /// The least and the greatest stored value of each range that is missing.
+    #[inline(always)]
+    fn gaps(&self) -> impl Iterator<Item = (f64, f64)> {
+        let marker = self.survey.omits_marker.then_some((MARKER * (1.0 + PRINTED), -VAST));
+        self.no_data.clone().map(RangeInclusive::into_inner).into_iter().chain(marker)
+    }
+
+    fn scale_of(&self, feature: usize) -> (f64, f64) {
+        self.linear.as_ref().map_or((1.0, 0.0), |pairs| pairs[feature])
     }
 
     pub(super) fn notes(&self, encoding: &Encoding) -> Vec<String> {
         let no_data = encoding.no_data.filter(|value| !value.is_nan());
-        let no_data = no_data.filter(|&value| !(self.has_marker && is_marker(value)));
+        let no_data = no_data.filter(|&value| !(self.survey.has_marker && is_marker(value)));
         let linear = self.linear.as_deref().map(|pairs| match pairs {
             [first, rest @ ..] if rest.iter().all(|pair| pair == first) => match *first {
                 (gain, 0.0) => format!("values are multiplied by {gain:?}"),
@@ -86,7 +155,7 @@ impl Decoder {
         });
         let notes = [
             no_data.map(|value| format!("the no-data value {value:?} is missing")),
-            self.has_marker.then(|| format!("USGS's marker {MARKER:e} is missing")),
+            self.survey.has_marker.then(|| format!("USGS's marker {MARKER:e} is missing")),
             self.alpha.map(|band| format!("band {band} is opacity; where it is 0, all is missing")),
             linear,
             self.divisor
@@ -96,7 +165,7 @@ impl Decoder {
     }
 
     fn makes_gaps(&self) -> bool {
-        self.no_data.is_some() || self.has_marker || self.alpha.is_some()
+        self.no_data.is_some() || self.survey.omits_marker || self.alpha.is_some()
     }
 }
 
@@ -119,18 +188,29 @@ fn is_marker(value: f64) -> bool {
     (value / MARKER - 1.0).abs() < PRINTED
 }
 
-/// Whether there is a NaN, and whether there is USGS's marker. Among vast values of both signs it
-/// is a number like any other.
-fn survey<E: nnls_core::Real>(stored: &[E]) -> (bool, bool) {
+/// Looks at some stretches of a file. What they do not show may still be elsewhere.
+fn survey_file<E: nnls_core::Real>(file: &Mapped) -> Survey {
+    const STRETCHES: (usize, usize) = (256, 1024);
+    let mut values = vec![E::from_f64(0.0); STRETCHES.0 * STRETCHES.1];
+    for (at, out) in values.chunks_mut(STRETCHES.1).enumerate() {
+        file.read(file.len() / STRETCHES.0 * at, out);
+    }
+    let has_marker = survey(&values).has_marker;
+    let is_vast = values.iter().any(|value| (VAST..f64::INFINITY).contains(&value.to_f64().abs()));
+    Survey { may_have_nan: true, has_marker, omits_marker: has_marker || !is_vast }
+}
+
+/// Among vast values of both signs, USGS's marker is a number like any other.
+fn survey<E: nnls_core::Real>(stored: &[E]) -> Survey {
     let (values, least) = (|| stored.iter().map(|value| value.to_f64()), E::from_f64(-VAST));
     // Without an early exit within a run, this pass is vectorised. It is the only one that clean data takes.
     let is_usual = |run: &[E]| {
         run.iter().map(|&value| u32::from(value > least)).sum::<u32>() as usize == run.len()
     };
     if stored.chunks(1 << 14).all(is_usual) {
-        return (false, false);
+        return Survey::default();
     }
     let has_marker =
         values().any(is_marker) && !values().any(|it| (VAST..f64::INFINITY).contains(&it));
-    (values().any(f64::is_nan), has_marker)
+    Survey { may_have_nan: values().any(f64::is_nan), has_marker, omits_marker: has_marker }
 }

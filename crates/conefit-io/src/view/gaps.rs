@@ -1,25 +1,37 @@
 //! Where a view has missing entries, and what is left without them.
 
+use std::sync::Arc;
+
 use nnls_core::Columns;
+use nnls_core::kernel::vectorized;
+use nnls_core::pass::Tiling;
 
 use super::View;
 use super::subset::ranges;
+use super::tile::line;
+
+/// The missing entries of each feature and of each sample. Both are empty if there is none.
+#[derive(Debug, Default)]
+pub(super) struct Gaps {
+    by_feature: Vec<usize>,
+    by_sample: Vec<usize>,
+}
 
 impl View {
     /// The number of missing entries in each sample.
     pub fn missing_per_sample(&self) -> Vec<usize> {
-        let mut missing = vec![0; self.shape().1];
-        self.for_each_gap(|_, sample| missing[sample] += 1);
+        let mut missing = self.gaps().by_sample.clone();
+        missing.resize(self.shape().1, 0);
         missing
     }
 
     /// The samples in which nothing is missing.
     #[must_use]
     pub fn complete_samples(&self) -> Self {
-        if !self.decoder.may_show_gaps() {
+        let missing = &self.gaps().by_sample;
+        if missing.is_empty() {
             return self.clone();
         }
-        let missing = self.missing_per_sample();
         let complete: Vec<_> = (0..missing.len()).filter(|&at| missing[at] == 0).collect();
         self.clone().keep_samples(&complete)
     }
@@ -42,38 +54,56 @@ impl View {
     /// The positions of the features that at least half of the samples have, and all of those at
     /// the ascending positions `needed`; and the missing entries in the other features.
     pub(crate) fn common_features(&self, needed: &[usize]) -> (Vec<usize>, usize) {
-        let (features, samples) = self.shape();
-        if !self.decoder.may_show_gaps() {
+        let ((features, samples), Gaps { by_feature, by_sample }) = (self.shape(), self.gaps());
+        if by_sample.is_empty() {
             return ((0..features).collect(), 0);
         }
-        let (mut by_feature, mut by_sample) = (vec![0_usize; features], vec![0; samples]);
-        let mut is_lacked = vec![false; features];
-        self.for_each_gap(|feature, sample| {
-            by_feature[feature] += 1;
-            by_sample[sample] += 1;
-            is_lacked[feature] |= needed.binary_search(&sample).is_ok();
-        });
+        let (mut is_lacked, mut values) = (vec![false; features], vec![0.0; features]);
+        for &sample in needed.iter().filter(|&&sample| by_sample[sample] > 0) {
+            self.tile(sample..sample + 1, &mut Vec::new()).copy_column(0, &mut values);
+            is_lacked.iter_mut().zip(&values).for_each(|(is, value)| *is |= value.is_nan());
+        }
         let empty = by_sample.iter().filter(|&&missing| missing == features).count();
         let (kept, gone): (Vec<_>, Vec<_>) = (0..features)
             .partition(|&at| !is_lacked[at] && 2 * (by_feature[at] - empty) <= samples - empty);
         (kept, gone.iter().map(|&at| by_feature[at]).sum())
     }
 
-    fn for_each_gap(&self, mut visit: impl FnMut(usize, usize)) {
-        let mut check = |feature, sample, value: f64| {
-            if value.is_nan() {
-                visit(feature, sample);
+    fn gaps(&self) -> &Gaps {
+        self.gaps.get_or_init(|| {
+            let (mut gaps, shape) = (Gaps::default(), self.shape());
+            let mut count = |feature: usize, sample: usize, value: f64| {
+                if value.is_nan() {
+                    if gaps.by_sample.is_empty() {
+                        gaps = Gaps { by_feature: vec![0; shape.0], by_sample: vec![0; shape.1] };
+                    }
+                    gaps.by_feature[feature] += 1;
+                    gaps.by_sample[sample] += 1;
+                }
+            };
+            match self.direct() {
+                _ if !self.decoder.may_show_gaps() || shape.0 == 0 => {}
+                Some(data) => data.for_each_stored(count),
+                None => self.for_each_line_with_gaps(&mut count),
             }
-        };
-        match self.direct() {
-            _ if !self.decoder.may_show_gaps() => {}
-            Some(data) => data.for_each_stored(check),
-            None => self.for_each_sample(|sample, values| {
-                values
-                    .iter()
-                    .enumerate()
-                    .for_each(|(feature, &value)| check(feature, sample, value));
-            }),
+            Arc::new(gaps)
+        })
+    }
+
+    /// Visits the feature, the sample and the value of entries that include all missing ones.
+    fn for_each_line_with_gaps(&self, mut visit: impl FnMut(usize, usize, f64)) {
+        let (shape, mut scratch) = (self.shape(), (Vec::new(), Vec::new()));
+        for columns in Tiling::new(shape, shape.0).tiles(0..shape.1) {
+            let tile = self.tile(columns.clone(), &mut scratch.0).to_f64(&mut scratch.1);
+            let is_by_sample = tile.row_stride() == 1;
+            let lines = if is_by_sample { tile } else { tile.transpose() };
+            let has_nan = |values: &[f64]| vectorized(#[inline(always)] || values.iter().fold(false, |any, value| any | value.is_nan()));
+            for at in (0..lines.ncols()).filter(|&at| has_nan(line(lines, at))) {
+                for (place, &value) in line(lines, at).iter().enumerate() {
+                    let (feature, sample) = if is_by_sample { (place, at) } else { (at, place) };
+                    visit(feature, columns.start + sample, value);
+                }
+            }
         }
     }
 }

@@ -5,17 +5,17 @@ mod decode;
 mod gaps;
 mod results;
 mod subset;
+mod tile;
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use nnls_core::faer::reborrow::IntoConst;
-use nnls_core::faer::{MatMut, MatRef};
 use nnls_core::pass::Tiling;
 use nnls_core::{Columns, Element, Tile};
 
 pub use self::choose::Bands;
 use self::decode::Decoder;
+use self::gaps::Gaps;
 use self::subset::Subset;
 use crate::values::with_vector;
 use crate::{Axis, Dataset, Encoding, Labels};
@@ -45,6 +45,8 @@ pub struct View {
     samples: Subset,
     /// What the view shows of a sparse matrix, unless that is the matrix itself.
     sparse: Option<Arc<Dataset>>,
+    /// Counted when they are first asked for.
+    gaps: OnceLock<Arc<Gaps>>,
     notes: Vec<String>,
 }
 
@@ -66,7 +68,8 @@ impl View {
         bad_bands.sort_unstable();
         let (features, samples) = (Subset::all(features), Subset::all(samples));
         let stored = Arc::new(stored);
-        Self { stored, decoder, bad_bands, features, samples, sparse: None, notes }.refreshed()
+        let gaps = OnceLock::new();
+        Self { stored, decoder, bad_bands, features, samples, sparse: None, gaps, notes }.refreshed()
     }
 
     /// Leaves out the [bad bands](Self::bad_bands).
@@ -127,6 +130,11 @@ impl View {
         !self.decoder.is_idle()
     }
 
+    /// What every stored value is multiplied by, if that is all of the scaling.
+    pub fn scale(&self) -> Option<f64> {
+        self.decoder.factor()
+    }
+
     /// Whether every feature and every sample is shown, in the stored order.
     pub fn is_whole(&self) -> bool {
         self.features.is_all() && self.samples.is_all()
@@ -156,9 +164,9 @@ impl View {
         self.stored.locate(self.features.get(feature), self.samples.get(sample))
     }
 
-    /// The data set that has exactly the entries of the view, if there is one.
+    /// The data set in memory that has exactly the entries of the view, if there is one.
     pub(crate) fn direct(&self) -> Option<&Dataset> {
-        if self.is_whole() && !self.is_decoded() {
+        if self.is_whole() && !self.is_decoded() && self.stored.file().is_none() {
             Some(&self.stored)
         } else {
             self.sparse.as_deref()
@@ -181,7 +189,7 @@ impl View {
 
     /// Copies the entries that are shown of a sparse matrix.
     fn refreshed(mut self) -> Self {
-        self.sparse = None;
+        (self.sparse, self.gaps) = (None, OnceLock::new());
         let (Some(parts), None) = (self.stored.sparse(), self.direct()) else { return self };
         let places = self.features.places();
         let (mut starts, mut rows, mut values) = (vec![0], Vec::new(), Vec::new());
@@ -200,45 +208,6 @@ impl View {
         self.sparse = Some(Arc::new(copy.expect("a part of a valid matrix is valid")));
         self
     }
-
-    /// Decodes these samples into `out`. They keep the order of their storage, so that it is read as
-    /// a stream, and solvers round as they do for the whole array.
-    fn gather<'a, E: Element>(
-        &self,
-        values: &[E],
-        columns: Range<usize>,
-        out: &'a mut [f64],
-    ) -> MatRef<'a, f64> {
-        let (stored, height, width) =
-            (self.stored.view(values), self.features.len(), columns.len());
-        let mut tile = if stored.row_stride() == 1 {
-            let length = stored.nrows();
-            for (at, out) in columns.clone().zip(out.chunks_mut(height)) {
-                let sample = &values[self.samples.get(at) * length..][..length];
-                self.features.gather(0, sample, out);
-                self.decoder.decode_run(out, |row| self.features.get(row));
-            }
-            MatMut::from_column_major_slice_mut(out, height, width)
-        } else {
-            let length = stored.ncols();
-            for (row, out) in out.chunks_mut(width).enumerate() {
-                let feature = self.features.get(row);
-                self.samples.gather(columns.start, &values[feature * length..][..length], out);
-                self.decoder.decode_run(out, |_| feature);
-            }
-            MatMut::from_row_major_slice_mut(out, height, width)
-        };
-        if let Some(alpha) = self.decoder.alpha {
-            let is_clear =
-                |at: usize| stored[(alpha, self.samples.get(columns.start + at))].to_f64() == 0.0;
-            for column in (0..width).filter(|&at| is_clear(at)) {
-                for row in (0..height).filter(|&row| self.features.get(row) != alpha) {
-                    tile[(row, column)] = f64::NAN;
-                }
-            }
-        }
-        tile.into_const()
-    }
 }
 
 impl From<Dataset> for View {
@@ -256,18 +225,7 @@ impl Columns for View {
         if let Some(data) = self.direct() {
             return data.tile(columns, scratch);
         }
-        let is_as_stored = self.decoder.is_idle() && self.features.is_all();
-        if is_as_stored && let Some(run) = self.samples.run(columns.clone()) {
-            return self.stored.tile(run, scratch);
-        }
-        let (height, width) = (self.features.len(), columns.len());
-        scratch.resize(height * width, 0.0);
-        if scratch.is_empty() {
-            return Tile::from_columns(scratch, height, width);
-        }
-        let tile =
-            with_vector!(self.stored.values(), vector => self.gather(vector, columns, scratch));
-        f64::in_place(tile).expect("the tile is contiguous")
+        with_vector!(self.stored.dtype().no_values(), kind => self.dense_tile(&kind, columns, scratch))
     }
 
     fn stored_entries(&self) -> Option<usize> {

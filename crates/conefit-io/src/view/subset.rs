@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use nnls_core::Element;
-
 /// A summary names this many runs of indices.
 const LISTED: usize = 8;
 
@@ -69,13 +67,11 @@ impl Subset {
         kept.iter().copied().eq(run.clone()).then_some(run)
     }
 
-    /// Fills `out` with the items at the indices from position `first` on.
-    pub(super) fn gather<E: Element>(&self, first: usize, items: &[E], out: &mut [f64]) {
-        let out = out.iter_mut();
-        match &self.kept {
-            None => out.zip(&items[first..]).for_each(|(out, item)| *out = item.to_f64()),
-            Some(kept) => out.zip(&kept[first..]).for_each(|(out, &at)| *out = items[at].to_f64()),
-        }
+    /// The indices at these positions, as runs of consecutive ones.
+    pub(super) fn runs(&self, positions: Range<usize>) -> Vec<Range<usize>> {
+        let Some(kept) = &self.kept else { return Vec::from([positions]) };
+        let runs = kept[positions].chunk_by(|before, after| before + 1 == *after);
+        runs.map(|run| run[0]..run[0] + run.len()).collect()
     }
 }
 
