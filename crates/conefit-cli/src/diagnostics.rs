@@ -1,55 +1,41 @@
 //! The values that `diagnostics.*` holds for each sample.
 
+use std::mem::take;
+
 use conefit::faer::ColRef;
 use conefit::io::{Dataset, View};
-use conefit::nnls::kernel::zeroed;
-use conefit::nnls::{Error, Fit, Settings, Sum, pass};
+use conefit::nnls::{Fit, Settings, Sum};
 use conefit::sparse::Front;
-use conefit::{Columns, Real, Status, Watch};
-
-use crate::Failure;
+use conefit::{Columns, Real, Status};
 
 pub(crate) const NAMES: [&str; 7] =
     ["residual", "cosine", "nonzeros", "status", "gap", "missing", "nodes"];
 
-/// The samples in one task.
-const GROUP: usize = 1 << 16;
-
-/// Describes each sample's fit. Without the components there are no `cosines`.
-pub(crate) fn describe<T: Real>(
-    data: &View,
-    cosines: Option<&[f64]>,
-    fit: &Fit<T>,
-    (settings, is_weighted): (&Settings, bool),
-    watch: &Watch<'_>,
-) -> Result<Dataset, Failure> {
-    let ((features, samples), summary) = (data.shape(), &fit.summary);
+/// Describes each sample's fit, and takes what it needs out of `fit`, but not the coefficients.
+/// Without the components there are no `cosines`.
+pub(crate) fn describe<T: Real>(data: &View, cosines: Option<Vec<f64>>, fit: &mut Fit<T>, (settings, is_weighted): (&Settings, bool)) -> Dataset {
+    /// Stands for the nonzeros of a sample with nothing to fit.
+    const EMPTY: u32 = u32::MAX;
+    let ((features, samples), summary) = (data.shape(), fit.summary);
     // Counting takes another read of the data, which whole samples without data do not need.
     let is_whole = summary.missing == 0 || summary.missing == summary.empty_columns * features && !is_weighted;
     let missing = (!is_whole).then(|| data.missing_per_sample());
-    let values = |sample: usize| {
-        let whole = if summary.missing > 0 && is_empty(fit, sample) { features } else { 0 };
+    let count = |x: &[T]| if x[0].to_f64().is_nan() { EMPTY } else { x.iter().map(|x| u32::from(x.to_f64() != 0.0)).sum() };
+    let nonzeros = Vec::from_iter(fit.coefficients.chunks(fit.x().nrows()).map(count));
+    let gaps = (summary.status > Status::Converged).then(|| Vec::from_iter((0..samples).map(|at| sample_gap(fit, at, settings).1)));
+    let (residuals, statuses, nodes) = (take(&mut fit.residual_norm), take(&mut fit.column_status), take(&mut fit.nodes));
+    data.computed_per_sample(NAMES, move |sample| {
+        let is_empty = nonzeros[sample] == EMPTY;
+        let whole = if is_empty && summary.missing > 0 { features } else { 0 };
         let missing = missing.as_ref().map_or(whole, |missing| missing[sample]) as f64;
-        if is_empty(fit, sample) {
+        if is_empty {
             return [f64::NAN, f64::NAN, f64::NAN, f64::NAN, f64::NAN, missing, f64::NAN];
         }
-        let (residual, status) = (fit.residual_norm[sample], fit.column_status[sample]);
-        let cosine = cosines.map_or(f64::NAN, |cosines| cosines[sample]);
-        let code = Status::ALL.iter().position(|&known| known == status);
-        let code = code.expect("every status is listed");
-        let gap = sample_gap(fit, sample, settings).1;
-        let nodes = fit.nodes.get(sample).map_or(0.0, |&nodes| nodes as f64);
-        let nonzeros = fit.x().col(sample).iter().filter(|x| x.to_f64() != 0.0).count();
-        [residual, cosine, nonzeros as f64, code as f64, gap, missing, nodes]
-    };
-    let too_large = Error::TooLarge { rows: NAMES.len(), cols: samples };
-    let mut all = zeroed::<f64>(NAMES.len() * samples).ok_or(too_large)?;
-    let groups = all.as_chunks_mut().0.chunks_mut(GROUP).enumerate();
-    pass::run(watch, groups, || (), |(), (group, out)| {
-        out.iter_mut().zip(group * GROUP..).for_each(|(out, sample)| *out = values(sample));
-        Ok::<(), Failure>(())
-    })?;
-    Ok(data.per_sample(all, NAMES.len(), Some(NAMES.map(str::to_owned).to_vec()))?)
+        let cosine = cosines.as_ref().map_or(f64::NAN, |cosines| cosines[sample]);
+        let gap = gaps.as_ref().map_or(0.0, |gaps| gaps[sample]);
+        let nodes = nodes.get(sample).map_or(0.0, |&nodes| nodes as f64);
+        [residuals[sample], cosine, nonzeros[sample].into(), f64::from(statuses[sample] as u8), gap, missing, nodes]
+    })
 }
 
 /// The greatest gap of any sample and level, and the greatest as a share of what it is a gap in.
@@ -58,7 +44,8 @@ pub(crate) fn worst_gaps<T: Real>(
     front: Option<&Front<T>>,
     settings: &Settings,
 ) -> (f64, f64) {
-    let samples = (0..fit.residual_norm.len()).map(|sample| sample_gap(fit, sample, settings));
+    let open = if fit.summary.status > Status::Converged { fit.residual_norm.len() } else { 0 };
+    let samples = (0..open).map(|sample| sample_gap(fit, sample, settings));
     let levels = front
         .into_iter()
         .flat_map(|front| (0..front.residual_norm.len()).map(move |at| front_gap(front, at)));

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use conefit::io::{self, Format, Source};
-use conefit::nnls::{Fit, assess};
+use conefit::nnls::Fit;
+use conefit::nnls::assess::Norms;
 use conefit::{Budget, Columns, Real, Status};
 use serde_json::{Value, json};
 
@@ -65,9 +66,9 @@ impl<'a> Job<'a> {
         &self,
         components: impl Columns,
         samples: &Input,
-        fit: &Fit<T>,
+        (fit, norms): (&Fit<T>, Norms),
     ) -> Result<Vec<f64>, Failure> {
-        Ok(self.with_progress(|budget| assess::cosines(components, &samples.data, fit.x(), budget))?)
+        Ok(self.with_progress(|budget| norms.into_cosines(components, &samples.data, fit, budget))?)
     }
 
     /// Does work that no limit stops, with the user's threads and a progress bar.

@@ -2,7 +2,8 @@
 
 use conefit::io::{Format, Values};
 use conefit::nmf::{Loss, Penalty, kl};
-use conefit::nnls::{Dictionary, Error, Fit, GramDictionary};
+use conefit::nnls::assess::Norms;
+use conefit::nnls::{Dictionary, Error, Fit, GramDictionary, Samples};
 use conefit::sparse::{self, Front};
 use conefit::{Budget, Columns, Real};
 use serde_json::json;
@@ -50,24 +51,26 @@ where
     Values: From<Vec<T>>,
 {
     let (flags, samples) = (&args.objective, &problem.samples);
-    let mut divergence = None;
+    // Under the KL loss, residuals do not come from the solver that would note the norms.
+    let norms = Norms::new(if flags.loss == Some(Loss::Kl) { 0 } else { samples.data.shape().1 });
+    let (data, mut divergence) = (problem.weighted_samples().noting(&norms), None);
     let (fit, front) =
         job.solve(samples, largest_array::<T>(args, problem), |budget| match search {
-            Some(settings) => solve_sparse::<T>(problem, settings, args.search.front, budget),
+            Some(settings) => solve_sparse::<T>((problem, data), settings, args.search.front, budget),
             None => {
                 let budget = Budget { max_iterations: args.max_iter, ..*budget };
                 if flags.loss == Some(Loss::Kl) {
                     let conefit::nnls::Settings { l1, l2, .. } = problem.objective.settings;
                     let found = kl::solve(
                         &problem.atoms().data,
-                        problem.weighted_samples(),
+                        data,
                         Penalty { l1, l2 },
                         &budget,
                     )?;
                     divergence = Some(found.divergence);
                     return Ok((found.fit, None));
                 }
-                Ok((solve::<T>(args, problem, &budget)?, None))
+                Ok((solve::<T>(args, (problem, data), &budget)?, None))
             }
         })?;
 
@@ -84,7 +87,7 @@ where
     let results = Results {
         samples,
         component_names: components.labels().samples.clone(),
-        cosines: (!flags.gram).then(|| job.cosines(&components, samples, &fit)).transpose()?,
+        cosines: (!flags.gram).then(|| job.cosines(&components, samples, (&fit, norms))).transpose()?,
         components: (!flags.gram).then_some(components),
         status: fit.summary.status,
         method: fit.summary.method,
@@ -99,7 +102,7 @@ where
 
 fn solve<T: Real>(
     args: &args::Nnls,
-    problem: &Problem<'_>,
+    (problem, b): (&Problem<'_>, Samples<'_>),
     budget: &Budget<'_>,
 ) -> Result<Fit<T>, Failure>
 where
@@ -114,12 +117,12 @@ where
             budget,
         )?);
     }
-    Ok(Dictionary::from_columns(a, settings)?.solve(problem.weighted_samples(), budget)?)
+    Ok(Dictionary::from_columns(a, settings)?.solve(b, budget)?)
 }
 
 /// With a front, the fit is that of its highest level.
 fn solve_sparse<T: Real>(
-    problem: &Problem<'_>,
+    (problem, b): (&Problem<'_>, Samples<'_>),
     settings: &sparse::Settings,
     wants_front: bool,
     budget: &Budget<'_>,
@@ -128,7 +131,6 @@ where
     Values: From<Vec<T>>,
 {
     let a = problem.atoms().data.to_dataset::<T>().to_matrix::<T>();
-    let b = problem.weighted_samples();
     if !wants_front {
         return Ok((sparse::solve(a.as_ref(), b, settings, budget)?, None));
     }

@@ -172,9 +172,10 @@ where
         self.front().iter().for_each(|front| figures.add_fronts(&mut later, front));
         let shown = figures.shown;
 
-        let diagnostics = diagnostics::describe(data, self.cosines.as_deref(), &self.fit, (self.settings, self.notes.inputs.contains_key("weights")), watch)?;
         let front = self.front().map(|front| supports::front_errors(data, &self.fit, front)).transpose()?;
         let fractions = self.flags.fractions.then(|| data.per_sample(assess::fractions(self.fit.x()), count, names())).transpose()?;
+        let objective = (self.settings, self.notes.inputs.contains_key("weights"));
+        let diagnostics = diagnostics::describe(data, self.cosines.take(), &mut self.fit, objective);
         let coefficients = data.per_sample(std::mem::take(&mut self.fit.coefficients), count, names())?;
         let arrays = [
             (folder::COMPONENTS, self.components.as_ref()),
@@ -194,7 +195,7 @@ where
         })?;
 
         let (maps, pictures) = maps::draw(draft, &coefficients, &shown, watch)?;
-        report.add("Maps", &format!("How much of each component is in each sample.{remark}"), pictures.iter().map(|it| it.draw()));
+        report.add("Maps", &format!("How much of each component is in each sample.{remark}"), pictures.iter().map(|it| it.draw_at(if pictures.len() > 4 { 0.78 } else { 1.0 })));
         report.append(later);
         Ok(maps)
     }

@@ -2,6 +2,7 @@
 
 use conefit::io::{AlignOptions, Source, Values, View};
 use conefit::nnls::Samples;
+use conefit::nnls::assess::Norms;
 use conefit::separable::{self, Abundances, Method, Search, Settings};
 use conefit::{Budget, Columns, Real, nnls, sparse};
 use serde_json::json;
@@ -110,8 +111,9 @@ impl Task<'_> {
                 .lines
                 .push(("searched", format!("the {} complete samples", complete.shape().1)));
         }
+        let norms = Norms::new(samples.data.shape().1);
         let mut found = job.solve(samples, bytes, |budget| {
-            let (all, settings) = (Samples::new(&samples.data).omit_missing(), Settings { method });
+            let (all, settings) = (Samples::new(&samples.data).omit_missing().noting(&norms), Settings { method });
             let found = separable::unmix_among::<T>(
                 candidates,
                 all,
@@ -139,7 +141,7 @@ impl Task<'_> {
             samples,
             components: Some(samples.data.components(&values, found.w.ncols(), names.clone())?),
             component_names: names,
-            cosines: Some(job.cosines(&found.w, samples, &found.fit)?),
+            cosines: Some(job.cosines(&found.w, samples, (&found.fit, norms))?),
             fit: found.fit,
             supports: None,
             status: found.status,

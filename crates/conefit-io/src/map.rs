@@ -3,7 +3,8 @@
 use std::io;
 use std::path::Path;
 
-use nnls_core::{Columns, Element};
+use nnls_core::kernel::vectorized;
+use nnls_core::{Columns, Element, unit_scale};
 use nnls_core::faer::MatRef;
 
 use crate::values::with_vector;
@@ -12,6 +13,8 @@ use crate::{Dataset, FileError, Image, Order, write_whole};
 /// The palette has one entry more, which is transparent.
 const COLOURS: usize = 255;
 const MISSING: u8 = COLOURS as u8;
+/// The values that are coloured at a time.
+const RUN: usize = 512;
 
 /// A picture whose colours run from dark purple to yellow. Missing values are transparent.
 #[derive(Clone, Debug)]
@@ -31,13 +34,23 @@ impl Map {
     /// Draws the value of each sample of `image`. Values outside `range` take the colour of its end.
     pub fn new(image: Image, range: (f64, f64), value: impl Fn(usize) -> f64) -> Self {
         let Image { height, width, order } = image;
-        // Halves cannot overflow. The cast sends the NaN of an empty range to the first colour.
-        let (bottom, span) = (range.0 / 2.0, range.1 / 2.0 - range.0 / 2.0);
-        let colour = |value: f64| {
-            let place = ((value / 2.0 - bottom) / span * (COLOURS - 1) as f64 + 0.5) as u8;
-            if value.is_nan() { MISSING } else { place.min(MISSING - 1) }
-        };
-        let mut pixels = Vec::from_iter((0..height * width).map(|sample| colour(value(sample))));
+        let unit = unit_scale(range.0.abs().max(range.1.abs()));
+        let (bottom, last) = (range.0 * unit, (COLOURS - 1) as f64);
+        let (factor, mut pixels) = (last / (range.1 * unit - bottom), vec![0; height * width]);
+        for (run, pixels) in pixels.chunks_mut(RUN).enumerate() {
+            let mut values = [0.0; RUN];
+            values.iter_mut().zip(run * RUN..run * RUN + pixels.len()).for_each(|(out, sample)| *out = value(sample));
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (pixel, value) in pixels.iter_mut().zip(&values) {
+                        // `max` sends the NaN of an empty range to the first colour. The sum rounds.
+                        let place = ((value * unit - bottom) * factor).max(0.0).min(last) + 2_f64.powi(52);
+                        *pixel = if value.is_nan() { MISSING } else { place.to_bits() as u8 };
+                    }
+                },
+            );
+        }
         if order == Order::F {
             let samples = (0..height).flat_map(|row| (0..width).map(move |column| image.sample(row, column)));
             pixels = samples.map(|sample| pixels[sample]).collect();
@@ -84,16 +97,20 @@ impl Map {
         let step = (1..).find(|&step| sides(step).0 * sides(step).1 <= most_pixels.max(1)).unwrap_or(1);
         let ((height, width), mut pixels) = (sides(step), Vec::new());
         for rows in self.pixels.chunks((step * self.width).max(1)) {
-            let mut sums = vec![(0_u32, 0_u32); self.width];
-            for row in rows.chunks(self.width) {
-                for ((sum, count), &place) in sums.iter_mut().zip(row) {
-                    let is_known = u32::from(place != MISSING);
-                    (*sum, *count) = (*sum + is_known * u32::from(place), *count + is_known);
-                }
-            }
-            pixels.extend(sums.chunks(step).map(|square| {
-                let add = |all: (u64, u64), it: &(u32, u32)| (all.0 + u64::from(it.0), all.1 + u64::from(it.1));
-                let (sum, count) = square.iter().fold((0, 0), add);
+            let (mut sums, mut counts) = (vec![0_u32; self.width], vec![0_u32; self.width]);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for row in rows.chunks(self.width) {
+                        for ((sum, count), &place) in sums.iter_mut().zip(&mut counts).zip(row) {
+                            *sum += if place == MISSING { 0 } else { u32::from(place) };
+                            *count += u32::from(place != MISSING);
+                        }
+                    }
+                },
+            );
+            pixels.extend(sums.chunks(step).zip(counts.chunks(step)).map(|square| {
+                let [sum, count] = [square.0, square.1].map(|it| it.iter().copied().map(u64::from).sum::<u64>());
                 (sum + count / 2).checked_div(count).map_or(MISSING, |mean| mean as u8)
             }));
         }

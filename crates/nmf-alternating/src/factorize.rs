@@ -6,7 +6,7 @@ use nnls_core::{AsSamples, Budget, Fit, Input, Real, Status, Summary, Watch};
 use crate::exchange::Checked;
 use crate::measure::{Errors, measure};
 use crate::rehearsal::rehearse;
-use crate::runs::{Run, run_all};
+use crate::runs::{Run, run_all, run_rehearsed};
 use crate::source::Source;
 use crate::start::Pair;
 use crate::{Error, Init, Loss, RankCurve, Settings, consensus};
@@ -74,12 +74,13 @@ pub fn factorize<T: Real>(
     // After a stopped search, its best rank still deserves a moment.
     let brief = stopped
         .map(|_| Watch::start(&Budget { time_limit: Some(GRACE), observer: None, ..*budget }));
-    let mut chosen = *settings;
-    if let Some((found, h)) = &rehearsal {
-        let h = MatRef::from_column_major_slice(h, rank, cols);
-        (chosen.init, chosen.starts) = (Init::Given { w: found.w.as_ref(), h }, None);
-    }
-    let mut runs = run_all(&checked, rank, &chosen, brief.as_ref().unwrap_or(&watch));
+    let mut runs = match (&rehearsal, brief.as_ref().unwrap_or(&watch)) {
+        (Some((found, h)), watch) => {
+            let init = Init::Given { w: found.w.as_ref(), h: MatRef::from_column_major_slice(h, rank, cols) };
+            run_rehearsed(&checked, rank, &Settings { init, ..*settings }, watch)
+        }
+        (None, watch) => run_all(&checked, rank, settings, watch),
+    };
     runs.sort_by(|a, b| a.objective.total_cmp(&b.objective));
     let status = stopped.or(runs
         .iter()

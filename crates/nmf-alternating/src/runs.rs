@@ -12,8 +12,9 @@ use crate::{Init, Loss, Method, Precision, Record, Settings};
 
 /// The default for [`Budget::max_iterations`](nnls_core::Budget::max_iterations).
 const MOST_ITERATIONS: usize = 2000;
-/// The iterations over which progress is measured.
+/// The iterations over which progress is measured; fewer after a rehearsal, which has no plateau ahead.
 const WINDOW: usize = 10;
+const REHEARSED_WINDOW: usize = 3;
 /// About how far rounding moves the objective, as a share of the data's size, in `f32` and `f64`.
 const NOISE: (f64, f64) = (1e-7, 1e-15);
 /// Below this many multiply-adds per iteration, `f32` saves no time worth having.
@@ -32,6 +33,7 @@ pub(crate) struct Run {
     pub history: Vec<Record>,
     /// `None` while it is not over.
     pub status: Option<Status>,
+    window: usize,
 }
 
 pub(crate) fn run_all(
@@ -77,6 +79,15 @@ pub(crate) fn run_all(
     runs
 }
 
+/// One run from the factors that a [rehearsal](crate::rehearsal) has put in the settings.
+pub(crate) fn run_rehearsed(checked: &Checked<'_>, rank: usize, settings: &Settings<'_>, watch: &Watch<'_>) -> Vec<Run> {
+    let data = Prepared::<f64>::new(checked, settings, watch);
+    let mut runs = start_all(&data, 0..1, rank, settings, watch);
+    runs[0].window = REHEARSED_WINDOW;
+    advance_all(&data, &mut runs, settings, watch);
+    runs
+}
+
 /// The multiply-adds of an iteration, or as many as take that long.
 pub(crate) fn work(source: &Source<'_>, rank: usize) -> f64 {
     let ((rows, columns), rank) = (source.shape(), rank as f64);
@@ -105,7 +116,7 @@ fn start_all<T: Float>(
             )
         },
     );
-    let run = |pair| Run { pair, objective: f64::INFINITY, history: Vec::new(), status: None };
+    let run = |pair| Run { pair, objective: f64::INFINITY, history: Vec::new(), status: None, window: WINDOW };
     pairs.into_iter().flatten().map(run).collect()
 }
 
@@ -154,7 +165,7 @@ impl Run {
                 .push(Record { error: iteration.error(), seconds: watch.elapsed().as_secs_f64() });
             least.push(iteration.objectives().1);
             watch.advance(1);
-            if let Some(is_over) = verdict::<T>(&least, iteration.objectives().0, settings) {
+            if let Some(is_over) = verdict::<T>(&least, iteration.objectives().0, self.window, settings) {
                 break is_over.then_some(Status::Converged);
             }
         };
@@ -168,7 +179,7 @@ impl Run {
 
 /// Given the least objective after each iteration, and the `latest`: whether the run is over or needs more digits.
 /// `None` if it goes on.
-fn verdict<T: Float>(least: &[f64], latest: f64, settings: &Settings<'_>) -> Option<bool> {
+fn verdict<T: Float>(least: &[f64], latest: f64, window: usize, settings: &Settings<'_>) -> Option<bool> {
     let (is_double, now) = (T::DIGITS == f64::MANTISSA_DIGITS, least[least.len() - 1]);
     let noise = if is_double { NOISE.1 } else { NOISE.0 };
     if has_reached(now + noise, settings) {
@@ -177,7 +188,8 @@ fn verdict<T: Float>(least: &[f64], latest: f64, settings: &Settings<'_>) -> Opt
         return Some(is_double);
     }
     // A run that is still on its way back from an overshoot has not settled.
-    let gain = least[least.len().checked_sub(WINDOW + 1)?].max(latest) - now;
+    let gain = least[least.len().checked_sub(window + 1)?].max(latest) - now;
+    let gain = gain * (WINDOW as f64 / window as f64);
     let enough = settings.tolerance * now * if settings.loss == Loss::Kl { 1.0 } else { 2.0 };
     if settings.tolerance > 0.0 && gain <= enough && (is_double || enough >= 5.0 * noise) {
         return Some(true);

@@ -10,6 +10,7 @@ pub mod assess;
 pub mod batch;
 mod budget;
 mod columns;
+mod cosines;
 pub mod diagnose;
 mod error;
 mod fit;

@@ -1,5 +1,6 @@
 //! Data together with what is known about it: gaps, weights and earlier coefficients.
 
+use crate::cosines::Norms;
 use crate::{Columns, Error, Input};
 
 /// Columns to be fitted, with their options. Solvers also take plain [`Columns`].
@@ -22,6 +23,7 @@ pub struct Samples<'a> {
     pub(crate) omit_missing: bool,
     pub(crate) weights: Option<&'a dyn Columns>,
     pub(crate) warm_start: Option<&'a dyn Columns>,
+    pub(crate) norms: Option<&'a Norms>,
 }
 
 /// [`Samples`], or any [`Columns`] as samples without options.
@@ -33,7 +35,7 @@ pub trait AsSamples {
 impl<'a> Samples<'a> {
     /// Samples with no gaps, equal weights and no warm start.
     pub fn new(values: &'a dyn Columns) -> Self {
-        Self { values, omit_missing: false, weights: None, warm_start: None }
+        Self { values, omit_missing: false, weights: None, warm_start: None, norms: None }
     }
 
     /// Takes NaN for a missing entry, which is left out of its column's fit and error.
@@ -57,6 +59,12 @@ impl<'a> Samples<'a> {
     #[must_use]
     pub fn warm_start(self, coefficients: &'a dyn Columns) -> Self {
         Self { warm_start: Some(coefficients), ..self }
+    }
+
+    /// Has a solver with a known dictionary note the norms that it computes anyway.
+    #[must_use]
+    pub fn noting(self, norms: &'a Norms) -> Self {
+        Self { norms: Some(norms), ..self }
     }
 
     /// The data itself.

@@ -20,7 +20,7 @@ use crate::{Failure, advice, args, console, folder};
 /// The picture of a support has about this many pixels along its longer side, and at least this many
 /// along the other.
 const SIDES: (usize, usize) = (512, 64);
-const SUPPORTS: &str = "Where each factor has nonzeros, from left to right in the product.";
+const SUPPORTS: &str = "The share of nonzeros in each part of each factor, from left to right in the product.";
 /// The speed-up is measured on one vector, and on this many.
 const VECTORS: usize = 64;
 
@@ -177,9 +177,9 @@ fn solve<T: Scalar>(args: &Factor, input: &Input, mut job: Job<'_>) -> Result<()
 
 fn supports<T: Scalar>(operator: &Operator<T>) -> impl Iterator<Item = Picture> {
     operator.factors().iter().enumerate().map(|(at, factor)| Picture {
-        title: format!("factor {at}: {} x {}, {} nonzeros", factor.shape().0, factor.shape().1, factor.nonzeros()),
+        title: format!("{at}: {} x {}", factor.shape().0, factor.shape().1),
         map: draw(factor).shrunk(MAP_PIXELS),
-        ends: Some(["empty", "fullest"].map(str::to_owned)),
+        ends: None,
     })
 }
 
@@ -196,7 +196,11 @@ fn draw<T: Scalar>(factor: &factor::Factor<T>) -> Map {
             .for_each(|row| counts[row * height / rows * width + column * width / columns] += 1.0);
     }
     let image = Image { height: height * zoom, width: width * zoom, order: Order::C };
-    let pixels = (0..image.height * image.width)
-        .map(|at| counts[at / image.width / zoom * width + at % image.width / zoom]);
-    Map::of(image, &Vec::from_iter(pixels))
+    // The lines of the factor that fall to one line of pixels.
+    let lines = |at: usize, all: usize, side: usize| ((at + 1) * all).div_ceil(side) - (at * all).div_ceil(side);
+    let share = |at: usize| {
+        let (row, column) = (at / image.width / zoom, at % image.width / zoom);
+        counts[row * width + column] / (lines(row, rows, height) * lines(column, columns, width)) as f32
+    };
+    Map::of(image, &Vec::from_iter((0..image.height * image.width).map(share)))
 }

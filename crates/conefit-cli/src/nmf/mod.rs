@@ -6,6 +6,7 @@ mod smooth;
 use conefit::faer::{Mat, MatRef};
 use conefit::io::{AlignOptions, Image, Match, Source, Values};
 use conefit::nmf::{self, Factorization, Init};
+use conefit::nnls::assess::Norms;
 use conefit::nnls::{self, Samples};
 use conefit::{Budget, Columns, Real, functional};
 use serde_json::json;
@@ -143,7 +144,7 @@ impl Problem {
             samples,
             components: Some(samples.data.components(&values, w.ncols(), names.clone())?),
             component_names: names,
-            cosines: Some(job.cosines(&w, samples, &found.fit)?),
+            cosines: Some(job.cosines(&w, samples, (&found.fit, Norms::new(0)))?),
             method: found.fit.summary.method,
             fit: found.fit,
             supports: None,

@@ -42,6 +42,8 @@ pub(super) struct Chart<'a> {
     pub axes: [&'a str; 2],
     pub series: Vec<Series>,
     pub is_logarithmic: bool,
+    /// Whether the vertical axis need not reach zero.
+    pub is_tight: bool,
     /// Where a vertical line is drawn.
     pub mark: Option<f64>,
 }
@@ -81,7 +83,7 @@ impl Series {
             is_joined = point.is_some();
         }
         let (stroke, width, cap) = match self.style {
-            Style::Faint => ("#c3c9d4".to_owned(), 1.0, "round"),
+            Style::Faint => ("var(--rest)".to_owned(), 1.0, "round"),
             Style::Bars => (colour(self.colour), (0.7 * (x.pixels.1 - x.pixels.0) / (placed.len() + 1) as f64).clamp(1.0, 40.0), "butt"),
             _ => (colour(self.colour), if placed.len() < 2 * STRETCHES - 50 { 1.6 } else { 1.0 }, "round"),
         };
@@ -109,7 +111,7 @@ impl Chart<'_> {
         let room = if self.series.iter().any(|it| it.style == Style::Bars) { 0.5 } else { 0.0 };
         let mut x = Scale::new(points().flat_map(|it| [it.0 - room, it.0 + room]), false, (left, right));
         x.is_whole = points().all(|it| it.0.is_nan() || it.0.fract() == 0.0);
-        let zero = (!self.is_logarithmic).then_some(0.0);
+        let zero = (!self.is_tight).then_some(0.0);
         let y = Scale::new(points().map(|it| it.1).chain(zero), self.is_logarithmic, (bottom, top));
         let named = Vec::from_iter(self.series.iter().filter(|it| !it.name.is_empty()));
         html! {

@@ -16,6 +16,7 @@ pub(super) fn add(report: &mut Report, summary: &Value) {
         axes: [step, measure],
         series: vec![Series::new("", style, errors.len(), |at| ((at + 1) as f64, errors[at]))],
         is_logarithmic: least > 0.0 && greatest > 20.0 * least,
+        is_tight: true,
         ..Chart::default()
     };
     report.add("Convergence", &format!("The error after each {step}."), (!errors.is_empty()).then(|| chart.draw(HALF)));

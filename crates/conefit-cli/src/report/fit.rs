@@ -29,14 +29,13 @@ pub(crate) struct Figures<'a, T> {
     pub shown: Vec<(usize, String)>,
 }
 
-/// The components to draw, in their order: all of a few, or else those that are used most.
+/// The components to draw: all of a few in their order, or else those that are used most.
 pub(crate) fn most_used<T: Real>(x: MatRef<'_, T>) -> Vec<usize> {
     let mut order = Vec::from_iter(0..x.nrows());
     if order.len() > MOST_SHOWN {
         let totals = totals(x);
         order.sort_by(|&a, &b| totals[b].total_cmp(&totals[a]));
         order.truncate(order.iter().take(MOST_SHOWN).filter(|&&k| totals[k] > 0.0).count().max(1));
-        order.sort_unstable();
     }
     order
 }
@@ -81,7 +80,7 @@ impl<T: Real> Figures<'_, T> {
         let (x, places) = (self.fit.x(), self.data.samples());
         let is_stacked = x.ncols() <= STACKED.0 && x.col_iter().all(|it| it.iter().all(|x| x.to_f64() >= 0.0 || x.to_f64().is_nan()));
         if is_stacked {
-            return report.add("Coefficients", "How much of each component is in each sample, and the sum.", [self.stacks(&places)]);
+            return report.add("Coefficients", "Each component's share of each sample, and the sum of its coefficients.", [self.stacks(&places)]);
         }
         let series = self.shown.iter().map(|(k, name)| {
             (Series::new(name, Style::Line, x.ncols(), |at| (places[at] as f64, x[(*k, at)].to_f64())), String::new())
@@ -116,7 +115,7 @@ impl<T: Real> Figures<'_, T> {
         let ends = Some(["0".to_owned(), format!("≥ {}", short(top, 3))]);
         let picture = Picture { title: "residual".to_owned(), map: map.shrunk(MAP_PIXELS), ends };
         let text = "The norm of each sample minus its fit. Shapes here are what the components leave unexplained.";
-        report.add("Residual", text, [picture.draw_at(1.3)]);
+        report.add("Residual", text, [picture.draw_at(1.1)]);
     }
 
     pub(crate) fn add_fronts(&self, report: &mut Report, front: &Front<T>) {
@@ -134,26 +133,20 @@ impl<T: Real> Figures<'_, T> {
     }
 
     fn stacks(&self, places: &[usize]) -> Markup {
-        let (x, totals, mut parts) = (self.fit.x(), totals(self.fit.x()), Vec::from_iter(self.shown.iter().enumerate()));
-        parts.retain(|part| totals[part.1.0] > 0.0);
-        if self.shown.len() > STACKED.1 {
-            parts.sort_by(|a, b| totals[b.1.0].total_cmp(&totals[a.1.0]));
-            parts = parts.into_iter().take(STACKED.1).map(|part| part.1).enumerate().collect();
-        }
+        let (x, totals) = (self.fit.x(), totals(self.fit.x()));
+        let parts = Vec::from_iter(self.shown.iter().enumerate().take(STACKED.1).filter(|part| totals[part.1.0] > 0.0));
         let sums = Vec::from_iter(x.col_iter().map(|it| it.iter().map(|x| x.to_f64()).sum::<f64>()));
-        let longest = sums.iter().fold(f64::MIN_POSITIVE, |longest, sum| sum.max(longest));
-        let width = |value: f64| format!("width:{:.2}%", (value / longest * 100.0).max(0.0));
         let names = self.data.stored().labels().samples.as_ref();
-        let others = (totals.iter().filter(|&&total| total > 0.0).count() > parts.len()).then(|| ("others", "#c3c9d4".to_owned()));
+        let others = (totals.iter().filter(|&&total| total > 0.0).count() > parts.len()).then(|| ("others", "var(--rest)".to_owned()));
         html! {
             figure.chart style={ "width:" (WIDE.0) "px" } {
                 (legend(parts.iter().map(|(at, part)| (part.1.as_str(), colour(*at))).chain(others)))
                 .stacks { @for (sample, &place) in places.iter().enumerate() {
                     span { (names.map_or(place.to_string(), |names| label(&names[place]))) }
-                    div style={ "background:linear-gradient(#c3c9d4 0 0) 0/" (&width(sums[sample])[6..]) " no-repeat" } {
+                    div.used[sums[sample] > 0.0] {
                         @for (at, (k, name)) in &parts {
                             @let value = x[(*k, sample)].to_f64();
-                            @if value > 0.0 { i title={ (label(name)) ": " (short(value, 4)) } style={ (width(value)) ";background:" (colour(*at)) } {} }
+                            @if value > 0.0 { i title={ (label(name)) ": " (short(value, 4)) } style=(format!("width:{:.2}%;background:{}", value / sums[sample] * 100.0, colour(*at))) {} }
                         }
                     }
                     span { @if sums[sample].is_nan() { "missing" } @else { (short(sums[sample], 4)) } }

@@ -75,7 +75,7 @@ impl Report {
                         } }
                     }
                     @if let Some(advice) = &self.advice { p #advice role="alert" { b { "Warning: " } (advice) } }
-                    @for section in &self.sections { (section) }
+                    main { @for section in &self.sections { (section) } }
                     section #summary { h2 { "Summary" } (table(lines.iter().cloned())) }
                     section #settings { h2 { "Settings" } (table(entries(&summary["settings"]))) }
                     section #input {

@@ -12,7 +12,7 @@ use nnls_core::faer::{Mat, MatRef};
 use nnls_core::{Columns, Element, Real, Tile};
 
 pub use self::labels::{Axis, Labels};
-pub(crate) use self::store::Store;
+pub(crate) use self::store::{Recipe, Store};
 use crate::geometry::{dimensions, entries};
 use crate::raw::{self, Endian};
 use crate::sparse::Pattern;

@@ -35,13 +35,21 @@ impl Dataset {
 
     /// A copy as `int16` if the values are `int8`.
     pub(crate) fn without_signed_bytes(&self) -> Option<Self> {
-        let Values::I8(values) = self.values() else { return None };
+        let Some(Values::I8(values)) = (self.dtype() == Dtype::I8).then(|| self.values()) else { return None };
         let values = Values::I16(values.iter().copied().map(i16::from).collect());
         Some(Self { store: values.into(), ..self.clone() })
     }
 
     /// Whether each feature of a dense array is a number in some sample.
     pub(crate) fn measured_features(&self) -> Vec<bool> {
+        let mut found = vec![false; self.features];
+        let visit = |values: &[f64]| {
+            values.iter().zip((0..found.len()).cycle()).for_each(|(value, at)| found[at] |= !value.is_nan());
+            if found.contains(&false) { Ok(()) } else { Err(()) }
+        };
+        if self.try_computed(visit).is_some() {
+            return found;
+        }
         with_vector!(self.values(), vector => {
             let is_number = |value| !f64::is_nan(nnls_core::Element::to_f64(value));
             self.view(vector).row_iter().map(|row| row.iter().copied().any(is_number)).collect()

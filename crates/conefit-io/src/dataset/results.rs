@@ -2,6 +2,7 @@
 
 use nnls_core::{Element, Real};
 
+use super::Store;
 use crate::values::with_vector;
 use crate::{Dataset, Error, Labels, Layout, Order, Values};
 
@@ -17,7 +18,11 @@ impl Dataset {
         rows: usize,
         names: Option<Vec<String>>,
     ) -> Result<Self, Error> {
-        let result = Self::new(values, &[rows, self.samples], Order::F)?;
+        self.per_sample_from(Store::Memory(values.into()), rows, names)
+    }
+
+    pub(crate) fn per_sample_from(&self, store: Store, rows: usize, names: Option<Vec<String>>) -> Result<Self, Error> {
+        let result = Self::from_store(store, &[rows, self.samples], Order::F)?;
         let labels = Labels { features: names, samples: self.labels.samples.clone(), axis: None };
         result.placed_like(self).with_labels(labels)
     }

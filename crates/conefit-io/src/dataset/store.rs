@@ -1,5 +1,6 @@
-//! Where the values of a data set are: in memory, or still in their file.
+//! Where the values of a data set are: in memory, still in their file, or yet to be computed.
 
+use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -14,6 +15,24 @@ pub(crate) enum Store {
     Memory(Values),
     /// With a copy, once something needs all values at a time.
     File(Arc<Mapped>, OnceLock<Values>),
+    /// Likewise.
+    Computed(Recipe, OnceLock<Values>),
+}
+
+/// So many `f64` values, sample after sample.
+#[derive(Clone)]
+pub(crate) struct Recipe {
+    pub length: usize,
+    pub fill: Arc<Fill>,
+}
+
+/// Writes the values of the samples from an index on.
+type Fill = dyn Fn(usize, &mut [f64]) + Send + Sync;
+
+impl fmt::Debug for Recipe {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} values to be computed", self.length)
+    }
 }
 
 impl Store {
@@ -21,6 +40,7 @@ impl Store {
         match self {
             Self::Memory(values) => values.dtype(),
             Self::File(file, _) => file.dtype,
+            Self::Computed(..) => Dtype::F64,
         }
     }
 
@@ -28,6 +48,7 @@ impl Store {
         match self {
             Self::Memory(values) => values.len(),
             Self::File(file, _) => file.len(),
+            Self::Computed(recipe, _) => recipe.length,
         }
     }
 }
@@ -45,7 +66,7 @@ impl From<Mapped> for Store {
 }
 
 impl Dataset {
-    /// All values. If they are in a file, this loads them.
+    /// All values, which this loads or computes if need be.
     pub(crate) fn values(&self) -> &Values {
         match &self.store {
             Store::Memory(values) => values,
@@ -57,6 +78,11 @@ impl Dataset {
                 });
                 values
             }),
+            Store::Computed(recipe, copy) => copy.get_or_init(|| {
+                let mut values = vec![0.0; recipe.length];
+                (recipe.fill)(0, &mut values);
+                values.into()
+            }),
         }
     }
 
@@ -64,25 +90,35 @@ impl Dataset {
         self.values();
         match self.store {
             Store::Memory(values) => values,
-            Store::File(_, copy) => copy.into_inner().expect("the values have been loaded"),
+            Store::File(_, copy) | Store::Computed(_, copy) => copy.into_inner().expect("the values have been loaded"),
         }
     }
 
     pub(crate) fn file(&self) -> Option<&Mapped> {
         match &self.store {
-            Store::Memory(_) => None,
             Store::File(file, _) => Some(file),
+            _ => None,
         }
+    }
+
+    /// If the values are yet to be computed, visits those of a few samples at a time until that fails.
+    pub(crate) fn try_computed<E>(&self, mut visit: impl FnMut(&[f64]) -> Result<(), E>) -> Option<Result<(), E>> {
+        const VALUES: usize = 1 << 17;
+        let Store::Computed(recipe, _) = &self.store else { return None };
+        let (step, mut values) = (VALUES.div_ceil(self.features.max(1)), Vec::new());
+        Some((0..self.samples).step_by(step).try_for_each(|first| {
+            values.resize(step.min(self.samples - first) * self.features, 0.0);
+            (recipe.fill)(first, &mut values);
+            visit(&values)
+        }))
     }
 
     /// The samples of a dense array that lie together with `sample`, if they can be used where they
     /// are. `E` must be the stored type.
     pub(crate) fn borrow<E: Pod>(&self, sample: usize) -> Option<Block<'_, E>> {
-        match &self.store {
-            Store::Memory(values) => {
-                Some((0, self.view(with_vector!(values, vector => bytemuck::cast_slice(vector)))))
-            }
-            Store::File(file, _) => file.borrow(self.arrangement(), sample),
+        match self.file() {
+            Some(file) => file.borrow(self.arrangement(), sample),
+            None => Some((0, self.view(with_vector!(self.values(), vector => bytemuck::cast_slice(vector))))),
         }
     }
 

@@ -7,7 +7,7 @@ use nnls_core::faer::MatRef;
 use nnls_core::kernel::vectorized;
 
 use super::subset::Subset;
-use super::tile::line;
+use super::tile::{AHEAD, fetch, line};
 use crate::mapped::Mapped;
 use crate::{Dataset, Dtype, Encoding, Values};
 
@@ -123,6 +123,7 @@ impl Decoder {
             || {
                 let mut is_clean = true;
                 for column in 0..values.ncols() {
+                    fetch(line(values, column), AHEAD * values.col_stride().unsigned_abs(), values.nrows());
                     for value in line(values, column).iter().map(|value| value.to_f64()) {
                         is_clean &= !((one.0 <= value) & (value <= one.1) | (other.0 <= value) & (value <= other.1));
                     }

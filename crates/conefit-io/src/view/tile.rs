@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 use nnls_core::faer::MatRef;
-use nnls_core::kernel::vectorized;
+use nnls_core::kernel::{prefetch, vectorized};
 use nnls_core::{Element, Tile};
 
 use super::View;
@@ -12,6 +12,9 @@ use crate::Dtype;
 
 /// What is copied of a file at a time, if its values cannot be used where they are.
 const COPIED_SAMPLES: usize = 1024;
+
+/// Lines are fetched this many before they are needed. The hardware cannot guess the next band.
+pub(super) const AHEAD: usize = 8;
 
 impl View {
     /// Some columns of a dense array, which is stored in the type of `_kind`.
@@ -84,7 +87,9 @@ impl View {
             #[inline(always)]
             || {
                 for (at, out) in positions.zip(out.chunks_mut(height)) {
-                    convert(line(block, self.samples.get(at) - first), (&runs, 0), out);
+                    let sample = line(block, self.samples.get(at) - first);
+                    fetch(sample, AHEAD * sample.len(), sample.len());
+                    convert(sample, (&runs, 0), out);
                     self.decoder.decode_run(out, #[inline(always)] |row| scales[row]);
                 }
             },
@@ -104,7 +109,8 @@ impl View {
             #[inline(always)]
             || {
                 for (row, out) in out.chunks_mut(stride).enumerate() {
-                    let out = &mut out[..count];
+                    let (out, later) = (&mut out[..count], self.features.get((row + AHEAD) % scales.len()));
+                    fetch(line(block.transpose(), later), runs[0].start - first, count);
                     convert(line(block.transpose(), self.features.get(row)), (&runs, first), out);
                     self.decoder.decode_run(out, #[inline(always)] |_| scales[row]);
                 }
@@ -117,6 +123,12 @@ impl View {
 #[inline(always)]
 pub(super) fn line<E>(matrix: MatRef<'_, E>, column: usize) -> &[E] {
     matrix.col(column).try_as_col_major().expect("the line is contiguous").as_slice()
+}
+
+/// Asks for `count` values from the index `first` on, which may lie past the line.
+#[inline(always)]
+pub(super) fn fetch<E>(line: &[E], first: usize, count: usize) {
+    (first..=first + count).step_by(64 / size_of::<E>()).for_each(|at| prefetch(line.as_ptr().wrapping_add(at)));
 }
 
 /// Fills `out` with some runs of a line whose indices start at `first`.
