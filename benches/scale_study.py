@@ -4,6 +4,7 @@ It needs Linux, and 10 GB of free disk under ``target``.
 """
 
 import json
+import os
 import resource
 import shutil
 import signal
@@ -55,9 +56,13 @@ def write_scene(folder, dtype, axes, more):
     return path, lines * WIDTH
 
 
-def start(folder, *words):
+def clear(folder):
     shutil.rmtree(folder / "out", ignore_errors=True)
-    subprocess.run("sync", check=True)
+    os.sync()
+
+
+def start(folder, *words):
+    clear(folder)
     flags = ["-o", folder / "out", "--threads", THREADS, "--quiet"]
     return subprocess.Popen(
         map(str, [sys.executable, "-m", "conefit", *words, *flags]),
@@ -80,7 +85,7 @@ def run(folder, *words):
 
 def read_and_write(path, size):
     """The seconds to read a file once, and to write so many bytes."""
-    subprocess.run("sync", check=True)
+    clear(path.parent)
     buffer, began = bytearray(2**20), time.perf_counter()
     with path.open("rb", buffering=0) as file:
         while file.readinto(buffer):
@@ -106,8 +111,8 @@ def table():
     yield from [
         f"Generated scenes of 4 GB with {BANDS} bands and {RANK} materials, from the page cache. The whole process",
         "is timed, with its maps and report, under `ulimit -d` of 512 MB. The floor is to read the file once and",
-        "write as many bytes as the results have; `nnls` may take three times that. Memory is the peak outside of",
-        "mapped files. Ctrl-C is the longest time to exit, when it comes at 25%, 50% and 75% of the run.",
+        "write as many bytes as the results have; `nnls`, the median of five, may take three times that. Memory is",
+        "the peak outside of mapped files. Ctrl-C is the longest time to exit, when it comes at 25%, 50% and 75% of the run.",
         "",
     ]
     yield from header("Scene", "Command", "Time", "Over the floor", "Memory", "Ctrl-C", "Error")
@@ -120,12 +125,14 @@ def table():
                 ("unmix", path, "--rank", RANK),
                 ("nmf", path, "--rank", RANK),
             ]:
-                runs = [run(folder, *words) for _ in range(3 if words[0] == "nnls" else 1)]
-                seconds, peak, summary = sorted(runs, key=lambda it: it[0])[len(runs) // 2]
-                assert summary["relative_error"] < 0.04 and summary["advice"] is None
-                assert (folder / "out/report.html").stat().st_size < 10**7
-                size = sum(it.stat().st_size for it in (folder / "out").rglob("*"))
-                floor = statistics.median(read_and_write(path, size) for _ in range(3))
+                runs = []
+                for _ in range(5 if words[0] == "nnls" else 1):
+                    seconds, peak, summary = run(folder, *words)
+                    assert summary["relative_error"] < 0.04 and summary["advice"] is None
+                    assert (folder / "out/report.html").stat().st_size < 10**7
+                    size = sum(it.stat().st_size for it in (folder / "out").rglob("*"))
+                    runs.append((seconds, read_and_write(path, size), peak))
+                seconds, floor, peak = map(statistics.median, zip(*runs, strict=True))
                 stop = max(interrupt(folder, words, seconds * it) for it in (0.25, 0.5, 0.75))
                 is_missed = words[0] == "nnls" and seconds > 3 * floor
                 yield row(

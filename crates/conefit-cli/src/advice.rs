@@ -29,11 +29,17 @@ pub(crate) fn advise<T: Real>(results: &Results<'_, T>, command: &str) -> Option
     let found = atoms.and_then(|atoms| {
         // Components that were found have every row of the file.
         let atoms = View::from(atoms.clone());
-        diagnose::diagnose(if command == "nnls" { atoms } else { atoms.keep_features(&data.features()) }, data)
+        diagnose::diagnose(
+            if command == "nnls" { atoms } else { atoms.keep_features(&data.features()) },
+            data,
+        )
     });
     let Settings { sum, lower, upper, l1, l2, .. } = results.settings;
-    let penalty = |name: &str| results.notes.settings.get(name).and_then(|it| it.as_f64()).is_some_and(|it| it > 0.0);
-    let is_penalised = *l1 > 0.0 || *l2 > 0.0 || ["l1", "l2", "l1_w", "l2_w"].into_iter().any(penalty);
+    let penalty = |name: &str| {
+        results.notes.settings.get(name).and_then(|it| it.as_f64()).is_some_and(|it| it > 0.0)
+    };
+    let is_penalised =
+        *l1 > 0.0 || *l2 > 0.0 || ["l1", "l2", "l1_w", "l2_w"].into_iter().any(penalty);
     let is_bounded = (lower, upper) != (&Bound::All(0.0), &Bound::All(f64::INFINITY));
     let limit = match sum {
         Sum::OneWithShade => Some("--shade"),

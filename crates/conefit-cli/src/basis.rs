@@ -36,7 +36,11 @@ pub(crate) fn draw(
         let values = w.col_as_slice(k);
         let map = Map::of(image, values);
         map.write(&draft.add(&folder::basis_name(k, count)))?;
-        pictures.extend((k < SHOWN.0).then(|| Picture { title: folder::component_name(k), map: map.shrunk(SHOWN.1), ends: None }));
+        pictures.extend((k < SHOWN.0).then(|| Picture {
+            title: folder::component_name(k),
+            map: map.shrunk(SHOWN.1),
+            ends: None,
+        }));
         let top = values.iter().fold(f64::MIN_POSITIVE, |top, value| top.max(value.abs()));
         for (row, column) in
             (0..height - GAP).flat_map(|row| (0..width - GAP).map(move |column| (row, column)))
@@ -47,7 +51,15 @@ pub(crate) fn draw(
         }
     }
     Map::of(sheet, &pixels).write(&draft.add(folder::BASIS_SHEET))?;
-    let rest = if count > SHOWN.0 { format!(" {} has all {count}.", folder::BASIS_SHEET) } else { String::new() };
-    report.add("Basis images", &format!("Each component as a picture.{rest}"), pictures.iter().map(|it| it.draw_at(0.48)));
+    let rest = if count > SHOWN.0 {
+        format!(" {} has all {count}.", folder::BASIS_SHEET)
+    } else {
+        String::new()
+    };
+    report.add(
+        "Basis images",
+        &format!("Each component as a picture.{rest}"),
+        pictures.iter().map(|it| it.draw_at(0.48)),
+    );
     Ok(())
 }

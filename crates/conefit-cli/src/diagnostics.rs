@@ -13,17 +13,31 @@ pub(crate) const NAMES: [&str; 7] =
 
 /// Describes each sample's fit, and takes what it needs out of `fit`, but not the coefficients.
 /// Without the components there are no `cosines`.
-pub(crate) fn describe<T: Real>(data: &View, cosines: Option<Vec<f64>>, fit: &mut Fit<T>, (settings, is_weighted): (&Settings, bool)) -> Dataset {
+pub(crate) fn describe<T: Real>(
+    data: &View,
+    cosines: Option<Vec<f64>>,
+    fit: &mut Fit<T>,
+    (settings, is_weighted): (&Settings, bool),
+) -> Dataset {
     /// Stands for the nonzeros of a sample with nothing to fit.
     const EMPTY: u32 = u32::MAX;
     let ((features, samples), summary) = (data.shape(), fit.summary);
     // Counting takes another read of the data, which whole samples without data do not need.
-    let is_whole = summary.missing == 0 || summary.missing == summary.empty_columns * features && !is_weighted;
+    let is_whole =
+        summary.missing == 0 || summary.missing == summary.empty_columns * features && !is_weighted;
     let missing = (!is_whole).then(|| data.missing_per_sample());
-    let count = |x: &[T]| if x[0].to_f64().is_nan() { EMPTY } else { x.iter().map(|x| u32::from(x.to_f64() != 0.0)).sum() };
+    let count = |x: &[T]| {
+        if x[0].to_f64().is_nan() {
+            EMPTY
+        } else {
+            x.iter().map(|x| u32::from(x.to_f64() != 0.0)).sum()
+        }
+    };
     let nonzeros = Vec::from_iter(fit.coefficients.chunks(fit.x().nrows()).map(count));
-    let gaps = (summary.status > Status::Converged).then(|| Vec::from_iter((0..samples).map(|at| sample_gap(fit, at, settings).1)));
-    let (residuals, statuses, nodes) = (take(&mut fit.residual_norm), take(&mut fit.column_status), take(&mut fit.nodes));
+    let gaps = (summary.status > Status::Converged)
+        .then(|| Vec::from_iter((0..samples).map(|at| sample_gap(fit, at, settings).1)));
+    let (residuals, statuses, nodes) =
+        (take(&mut fit.residual_norm), take(&mut fit.column_status), take(&mut fit.nodes));
     data.computed_per_sample(NAMES, move |sample| {
         let is_empty = nonzeros[sample] == EMPTY;
         let whole = if is_empty && summary.missing > 0 { features } else { 0 };
@@ -34,7 +48,15 @@ pub(crate) fn describe<T: Real>(data: &View, cosines: Option<Vec<f64>>, fit: &mu
         let cosine = cosines.as_ref().map_or(f64::NAN, |cosines| cosines[sample]);
         let gap = gaps.as_ref().map_or(0.0, |gaps| gaps[sample]);
         let nodes = nodes.get(sample).map_or(0.0, |&nodes| nodes as f64);
-        [residuals[sample], cosine, nonzeros[sample].into(), f64::from(statuses[sample] as u8), gap, missing, nodes]
+        [
+            residuals[sample],
+            cosine,
+            nonzeros[sample].into(),
+            f64::from(statuses[sample] as u8),
+            gap,
+            missing,
+            nodes,
+        ]
     })
 }
 

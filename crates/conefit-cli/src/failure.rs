@@ -43,7 +43,7 @@ pub(crate) enum Failure {
 impl Failure {
     pub(crate) fn exit_status(&self) -> u8 {
         match self {
-            Self::Usage(_) => BAD_USAGE,
+            Self::Usage(_) | Self::Factor(conefit::factor::Error::Count { .. }) => BAD_USAGE,
             Self::Nnls(conefit::nnls::Error::Cancelled) => crate::interrupt::EXIT_STATUS,
             _ => 1,
         }

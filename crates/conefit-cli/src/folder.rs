@@ -87,7 +87,13 @@ impl Folder {
     /// Refuses a folder whose earlier results may not be replaced. It changes nothing yet.
     pub(crate) fn claim(path: &Path, replace: Replace, inputs: &[&Path]) -> Result<Self, Failure> {
         let inputs = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
-        let folder = Self { path: path.to_owned(), replace, inputs, made: Vec::new(), litter: Litter::default() };
+        let folder = Self {
+            path: path.to_owned(),
+            replace,
+            inputs,
+            made: Vec::new(),
+            litter: Litter::default(),
+        };
         folder.replaceable()?;
         Ok(folder)
     }
@@ -152,7 +158,8 @@ impl Folder {
     fn earlier(&self) -> Result<Vec<String>, Failure> {
         let mut names = list(&self.path)?;
         names.retain(|name| {
-            [SUMMARY, REPORT, SUPPORTS, FRONT_SUPPORTS, OPERATOR].contains(&name.as_str()) || is_array(name)
+            [SUMMARY, REPORT, SUPPORTS, FRONT_SUPPORTS, OPERATOR].contains(&name.as_str())
+                || is_array(name)
         });
         names.sort_by_key(|name| (name != SUMMARY, name.clone()));
         let maps = list(&self.path.join(MAPS))?.into_iter().filter(|name| is_map(name));
@@ -187,7 +194,8 @@ impl Draft<'_> {
 
     /// Likewise for an array, which may take several files.
     pub(crate) fn add_array(&mut self, stem: &str, format: Format, array: &Dataset) -> PathBuf {
-        let names = format.extensions(array).into_iter().map(|extension| format!("{stem}.{extension}"));
+        let names =
+            format.extensions(array).into_iter().map(|extension| format!("{stem}.{extension}"));
         Vec::from_iter(names.map(|name| self.add(&name))).swap_remove(0)
     }
 

@@ -41,7 +41,8 @@ impl Permit {
     /// The files go on the disk of `results`, which need not exist yet.
     pub(crate) fn near(results: &Path) -> Self {
         let folder = results.ancestors().find(|path| path.is_dir()).unwrap_or(Path::new("."));
-        *lock(&OVERFLOW) = system::memory().map(|bytes| Overflow { budget: bytes / 2, folder: folder.to_owned() });
+        *lock(&OVERFLOW) =
+            system::memory().map(|bytes| Overflow { budget: bytes / 2, folder: folder.to_owned() });
         Self
     }
 }
@@ -57,7 +58,11 @@ impl Heap {
     fn large(layout: Layout, take: impl FnOnce() -> *mut u8) -> *mut u8 {
         let size = layout.size();
         let mapped = match &*lock(&OVERFLOW) {
-            Some(Overflow { budget, folder }) if TAKEN.load(Relaxed).saturating_add(size) > *budget && layout.align() <= PAGE => system::map(folder, size),
+            Some(Overflow { budget, folder })
+                if TAKEN.load(Relaxed).saturating_add(size) > *budget && layout.align() <= PAGE =>
+            {
+                system::map(folder, size)
+            }
             _ => None,
         };
         if let Some(mut mapped) = mapped {
@@ -137,22 +142,32 @@ mod system {
 
     /// The least of the machine's memory and the limits on the heap and on the control groups.
     pub(super) fn memory() -> Option<usize> {
-        let (machine, read) = (rustix::system::sysinfo(), |path: &Path| std::fs::read_to_string(path).ok());
+        let (machine, read) =
+            (rustix::system::sysinfo(), |path: &Path| std::fs::read_to_string(path).ok());
         let own = read(Path::new("/proc/self/cgroup")).unwrap_or_default();
         let groups = own.lines().filter_map(|line| line.split_once(':')?.1.split_once(":/"));
         let files = groups.flat_map(|(kind, group)| {
             let name = if kind.is_empty() { "memory.max" } else { "memory.limit_in_bytes" };
-            Path::new(group).ancestors().map(move |group| Path::new("/sys/fs/cgroup").join(kind).join(group).join(name))
+            Path::new(group)
+                .ancestors()
+                .map(move |group| Path::new("/sys/fs/cgroup").join(kind).join(group).join(name))
         });
         let limits = files.filter_map(|file| read(&file)?.trim().parse::<u64>().ok());
-        let least = limits.chain(getrlimit(Resource::Data).current).min().and_then(|it| it.try_into().ok());
-        Some((machine.totalram as usize).saturating_mul(machine.mem_unit as usize).min(least.unwrap_or(usize::MAX)))
+        let least =
+            limits.chain(getrlimit(Resource::Data).current).min().and_then(|it| it.try_into().ok());
+        Some(
+            (machine.totalram as usize)
+                .saturating_mul(machine.mem_unit as usize)
+                .min(least.unwrap_or(usize::MAX)),
+        )
     }
 
     /// Zeros in a new file without a name, if they take at most half of the free disk.
     pub(super) fn map(folder: &Path, size: usize) -> Option<MmapMut> {
         let file = tempfile::tempfile_in(folder).ok()?;
-        fstatvfs(&file).ok().filter(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) / 2 >= size as u64)?;
+        fstatvfs(&file)
+            .ok()
+            .filter(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) / 2 >= size as u64)?;
         // A page that the disk had no room for would end the process, so the room is reserved.
         match fallocate(&file, FallocateFlags::empty(), 0, size as u64) {
             Err(rustix::io::Errno::OPNOTSUPP) => file.set_len(size as u64).ok()?,

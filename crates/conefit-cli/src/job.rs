@@ -52,7 +52,14 @@ impl<'a> Job<'a> {
         let inputs: Vec<_> = inputs.iter().map(|source| source.path.as_path()).collect();
         let replace = if flags.force { Replace::Anything } else { unforced };
         let folder = Folder::claim(path, replace, &inputs)?;
-        Ok(Self { command, flags, folder, solving: Duration::ZERO, interrupt, _overflow: Permit::near(path) })
+        Ok(Self {
+            command,
+            flags,
+            folder,
+            solving: Duration::ZERO,
+            interrupt,
+            _overflow: Permit::near(path),
+        })
     }
 
     /// The format of the results for these samples.
@@ -68,7 +75,8 @@ impl<'a> Job<'a> {
         samples: &Input,
         (fit, norms): (&Fit<T>, Norms),
     ) -> Result<Vec<f64>, Failure> {
-        Ok(self.with_progress(|budget| norms.into_cosines(components, &samples.data, fit, budget))?)
+        Ok(self
+            .with_progress(|budget| norms.into_cosines(components, &samples.data, fit, budget))?)
     }
 
     /// Does work that no limit stops, with the user's threads and a progress bar.
@@ -78,7 +86,11 @@ impl<'a> Job<'a> {
             meter.iter().for_each(|meter| meter.show(progress));
             ControlFlow::Continue(())
         };
-        work(&Budget { threads: self.flags.threads, observer: Some(&observer), ..Budget::default() })
+        work(&Budget {
+            threads: self.flags.threads,
+            observer: Some(&observer),
+            ..Budget::default()
+        })
     }
 
     /// Adds what every summary has to a command's own, publishes the results with their report, and prints the `lines` of
@@ -147,7 +159,8 @@ impl<'a> Job<'a> {
         self.interrupt.defer();
         self.folder.prepare()?;
         let (features, count) = samples.data.shape();
-        if samples.data.stored_entries().unwrap_or(features.saturating_mul(count)) > SLOW_TO_SAVE.0 {
+        if samples.data.stored_entries().unwrap_or(features.saturating_mul(count)) > SLOW_TO_SAVE.0
+        {
             self.folder.abandon_at(self.interrupt);
         }
 
@@ -162,7 +175,11 @@ impl<'a> Job<'a> {
                 }
                 ControlFlow::Continue(())
             };
-            solver(&Budget { time_limit: self.flags.time_limit, observer: Some(&observer), ..*budget })
+            solver(&Budget {
+                time_limit: self.flags.time_limit,
+                observer: Some(&observer),
+                ..*budget
+            })
         });
         self.solving = started.elapsed();
         result.map_err(|failure| samples.explain(conefit::nnls::Input::Data, failure))

@@ -41,9 +41,14 @@ impl Litter {
     }
 
     /// Makes a folder that goes with the run.
-    pub(crate) fn make<D: AsRef<std::path::Path>, E>(&self, make: impl FnOnce() -> Result<D, E>) -> Result<D, E> {
+    pub(crate) fn make<D: AsRef<std::path::Path>, E>(
+        &self,
+        make: impl FnOnce() -> Result<D, E>,
+    ) -> Result<D, E> {
         let mut paths = lock(&self.0);
-        make().inspect(|made| paths.iter_mut().for_each(|it| it.drafts.push(made.as_ref().to_owned())))
+        make().inspect(|made| {
+            paths.iter_mut().for_each(|it| it.drafts.push(made.as_ref().to_owned()))
+        })
     }
 
     /// From now on Ctrl-C does not end the process.

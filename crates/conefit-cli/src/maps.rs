@@ -16,19 +16,30 @@ pub(crate) fn draw(
     shown: &[(usize, String)],
     watch: &Watch<'_>,
 ) -> Result<(Value, Vec<Picture>), Failure> {
-    let (count, ranges) = (coefficients.shape().0, coefficients.image().map(|_| Map::ranges(coefficients)));
+    let (count, ranges) =
+        (coefficients.shape().0, coefficients.image().map(|_| Map::ranges(coefficients)));
     // Most atoms of a large library are used nowhere.
     let used = ranges.into_iter().flatten().enumerate().filter(|(_, range)| *range != (0.0, 0.0));
-    let tasks = Vec::from_iter(used.map(|(k, range)| (k, range, draft.add(&folder::map_name(k, count)))));
+    let tasks =
+        Vec::from_iter(used.map(|(k, range)| (k, range, draft.add(&folder::map_name(k, count)))));
     watch.begin("drawing", tasks.len());
-    let pictures = pass::run(watch, tasks.iter(), || (), |(), (k, range, path)| {
-        let map = Map::of_feature(coefficients, *k, *range).expect("the samples form an image");
-        map.write(path)?;
-        watch.advance(1);
-        watch.poll();
-        let title = shown.iter().find(|it| it.0 == *k).map(|it| it.1.clone());
-        Ok::<_, Failure>(title.map(|title| Picture { title, map: map.shrunk(MAP_PIXELS), ends: None }))
-    })?;
+    let pictures = pass::run(
+        watch,
+        tasks.iter(),
+        || (),
+        |(), (k, range, path)| {
+            let map = Map::of_feature(coefficients, *k, *range).expect("the samples form an image");
+            map.write(path)?;
+            watch.advance(1);
+            watch.poll();
+            let title = shown.iter().find(|it| it.0 == *k).map(|it| it.1.clone());
+            Ok::<_, Failure>(title.map(|title| Picture {
+                title,
+                map: map.shrunk(MAP_PIXELS),
+                ends: None,
+            }))
+        },
+    )?;
     let described = tasks.iter().map(|&(k, (min, max), _)| json!({"component": k, "file": folder::map_name(k, count), "min": min, "max": max}));
     Ok((described.collect(), pictures.into_iter().flatten().collect()))
 }

@@ -56,17 +56,15 @@ where
     let (data, mut divergence) = (problem.weighted_samples().noting(&norms), None);
     let (fit, front) =
         job.solve(samples, largest_array::<T>(args, problem), |budget| match search {
-            Some(settings) => solve_sparse::<T>((problem, data), settings, args.search.front, budget),
+            Some(settings) => {
+                solve_sparse::<T>((problem, data), settings, args.search.front, budget)
+            }
             None => {
                 let budget = Budget { max_iterations: args.max_iter, ..*budget };
                 if flags.loss == Some(Loss::Kl) {
                     let conefit::nnls::Settings { l1, l2, .. } = problem.objective.settings;
-                    let found = kl::solve(
-                        &problem.atoms().data,
-                        data,
-                        Penalty { l1, l2 },
-                        &budget,
-                    )?;
+                    let found =
+                        kl::solve(&problem.atoms().data, data, Penalty { l1, l2 }, &budget)?;
                     divergence = Some(found.divergence);
                     return Ok((found.fit, None));
                 }
@@ -87,7 +85,9 @@ where
     let results = Results {
         samples,
         component_names: components.labels().samples.clone(),
-        cosines: (!flags.gram).then(|| job.cosines(&components, samples, (&fit, norms))).transpose()?,
+        cosines: (!flags.gram)
+            .then(|| job.cosines(&components, samples, (&fit, norms)))
+            .transpose()?,
         components: (!flags.gram).then_some(components),
         status: fit.summary.status,
         method: fit.summary.method,

@@ -89,7 +89,9 @@ where
         let preview = self.write_tables(&mut draft).map_err(|it| draft.explain(it))?;
         let mut report = Report::default();
         report.advice = advice::advise(&self, job.command);
-        let maps = job.with_progress(|budget| self.write_arrays(job, (&mut draft, &mut report), &Watch::start(budget)));
+        let maps = job.with_progress(|budget| {
+            self.write_arrays(job, (&mut draft, &mut report), &Watch::start(budget))
+        });
         let maps = maps.map_err(|it| draft.explain(it))?;
         if self.fit.summary.empty_columns == self.samples.data.shape().1 {
             console::tell(
@@ -172,11 +174,18 @@ where
         self.front().iter().for_each(|front| figures.add_fronts(&mut later, front));
         let shown = figures.shown;
 
-        let front = self.front().map(|front| supports::front_errors(data, &self.fit, front)).transpose()?;
-        let fractions = self.flags.fractions.then(|| data.per_sample(assess::fractions(self.fit.x()), count, names())).transpose()?;
+        let front =
+            self.front().map(|front| supports::front_errors(data, &self.fit, front)).transpose()?;
+        let fractions = self
+            .flags
+            .fractions
+            .then(|| data.per_sample(assess::fractions(self.fit.x()), count, names()))
+            .transpose()?;
         let objective = (self.settings, self.notes.inputs.contains_key("weights"));
-        let diagnostics = diagnostics::describe(data, self.cosines.take(), &mut self.fit, objective);
-        let coefficients = data.per_sample(std::mem::take(&mut self.fit.coefficients), count, names())?;
+        let diagnostics =
+            diagnostics::describe(data, self.cosines.take(), &mut self.fit, objective);
+        let coefficients =
+            data.per_sample(std::mem::take(&mut self.fit.coefficients), count, names())?;
         let arrays = [
             (folder::COMPONENTS, self.components.as_ref()),
             (folder::DIAGNOSTICS, Some(&diagnostics)),
@@ -189,13 +198,22 @@ where
             Some((draft.add_array(name, format, array?), format, name, array?))
         }));
         watch.begin("writing", tasks.len());
-        pass::run(watch, tasks.into_iter(), || (), |(), (path, format, name, array)| {
-            watch.poll();
-            io::write(&path, format, name, array).inspect(|()| watch.advance(1))
-        })?;
+        pass::run(
+            watch,
+            tasks.into_iter(),
+            || (),
+            |(), (path, format, name, array)| {
+                watch.poll();
+                io::write(&path, format, name, array).inspect(|()| watch.advance(1))
+            },
+        )?;
 
         let (maps, pictures) = maps::draw(draft, &coefficients, &shown, watch)?;
-        report.add("Maps", &format!("How much of each component is in each sample.{remark}"), pictures.iter().map(|it| it.draw_at(if pictures.len() > 4 { 0.78 } else { 1.0 })));
+        report.add(
+            "Maps",
+            &format!("How much of each component is in each sample.{remark}"),
+            pictures.iter().map(|it| it.draw_at(if pictures.len() > 4 { 0.78 } else { 1.0 })),
+        );
         report.append(later);
         Ok(maps)
     }

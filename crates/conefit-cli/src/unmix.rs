@@ -113,7 +113,8 @@ impl Task<'_> {
         }
         let norms = Norms::new(samples.data.shape().1);
         let mut found = job.solve(samples, bytes, |budget| {
-            let (all, settings) = (Samples::new(&samples.data).omit_missing().noting(&norms), Settings { method });
+            let (all, settings) =
+                (Samples::new(&samples.data).omit_missing().noting(&norms), Settings { method });
             let found = separable::unmix_among::<T>(
                 candidates,
                 all,

@@ -3,9 +3,9 @@
 use std::io;
 use std::path::Path;
 
+use nnls_core::faer::MatRef;
 use nnls_core::kernel::vectorized;
 use nnls_core::{Columns, Element, unit_scale};
-use nnls_core::faer::MatRef;
 
 use crate::values::with_vector;
 use crate::{Dataset, FileError, Image, Order, write_whole};
@@ -39,20 +39,25 @@ impl Map {
         let (factor, mut pixels) = (last / (range.1 * unit - bottom), vec![0; height * width]);
         for (run, pixels) in pixels.chunks_mut(RUN).enumerate() {
             let mut values = [0.0; RUN];
-            values.iter_mut().zip(run * RUN..run * RUN + pixels.len()).for_each(|(out, sample)| *out = value(sample));
+            values
+                .iter_mut()
+                .zip(run * RUN..run * RUN + pixels.len())
+                .for_each(|(out, sample)| *out = value(sample));
             vectorized(
                 #[inline(always)]
                 || {
                     for (pixel, value) in pixels.iter_mut().zip(&values) {
                         // `max` sends the NaN of an empty range to the first colour. The sum rounds.
-                        let place = ((value * unit - bottom) * factor).max(0.0).min(last) + 2_f64.powi(52);
+                        let place =
+                            ((value * unit - bottom) * factor).max(0.0).min(last) + 2_f64.powi(52);
                         *pixel = if value.is_nan() { MISSING } else { place.to_bits() as u8 };
                     }
                 },
             );
         }
         if order == Order::F {
-            let samples = (0..height).flat_map(|row| (0..width).map(move |column| image.sample(row, column)));
+            let samples =
+                (0..height).flat_map(|row| (0..width).map(move |column| image.sample(row, column)));
             pixels = samples.map(|sample| pixels[sample]).collect();
         }
         Self { height, width, range, pixels }
@@ -94,7 +99,8 @@ impl Map {
     #[must_use]
     pub fn shrunk(&self, most_pixels: usize) -> Self {
         let sides = |step: usize| (self.height.div_ceil(step), self.width.div_ceil(step));
-        let step = (1..).find(|&step| sides(step).0 * sides(step).1 <= most_pixels.max(1)).unwrap_or(1);
+        let step =
+            (1..).find(|&step| sides(step).0 * sides(step).1 <= most_pixels.max(1)).unwrap_or(1);
         let ((height, width), mut pixels) = (sides(step), Vec::new());
         for rows in self.pixels.chunks((step * self.width).max(1)) {
             let (mut sums, mut counts) = (vec![0_u32; self.width], vec![0_u32; self.width]);
@@ -110,7 +116,8 @@ impl Map {
                 },
             );
             pixels.extend(sums.chunks(step).zip(counts.chunks(step)).map(|square| {
-                let [sum, count] = [square.0, square.1].map(|it| it.iter().copied().map(u64::from).sum::<u64>());
+                let [sum, count] =
+                    [square.0, square.1].map(|it| it.iter().copied().map(u64::from).sum::<u64>());
                 (sum + count / 2).checked_div(count).map_or(MISSING, |mean| mean as u8)
             }));
         }
@@ -135,7 +142,9 @@ impl Map {
         let mut encoder = png::Encoder::new(writer, side(self.width)?, side(self.height)?);
         encoder.set_color(png::ColorType::Indexed);
         encoder.set_palette(Vec::from_iter(shares.flat_map(Self::colour).chain([u8::MAX; 3])));
-        encoder.set_trns(Vec::from_iter((0..=MISSING).map(|at| if at == MISSING { 0 } else { u8::MAX })));
+        encoder.set_trns(Vec::from_iter(
+            (0..=MISSING).map(|at| if at == MISSING { 0 } else { u8::MAX }),
+        ));
         encoder.set_compression(png::Compression::Fast);
         let mut picture = encoder.write_header()?;
         picture.write_image_data(&self.pixels)?;

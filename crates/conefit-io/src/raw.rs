@@ -47,7 +47,10 @@ pub(crate) fn read(
 /// Writes the values of `data` in the machine's byte order, as an array in `order`.
 pub(crate) fn write(writer: &mut dyn Write, data: &Dataset, order: Order) -> io::Result<()> {
     let sides = fastest_first(data, order);
-    if is_contiguous(&sides) && let Some(written) = data.try_computed(|values| writer.write_all(bytemuck::cast_slice(values))) {
+    if is_contiguous(&sides)
+        && let Some(written) =
+            data.try_computed(|values| writer.write_all(bytemuck::cast_slice(values)))
+    {
         return written;
     }
     with_vector!(data.values(), vector => if is_contiguous(&sides) {

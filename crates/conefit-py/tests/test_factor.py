@@ -106,3 +106,41 @@ def test_a_gain_is_reached_and_a_limit_warns():
         assert conefit.palm(M, [constraints.rows(2)] * 2, time_limit=0).status == "time_limit"
     with pytest.raises(ValueError, match="power of two"):
         conefit.butterfly(M)
+
+
+def test_indices_that_the_usual_start_leaves_unused_are_put_to_use():
+    T, P = RNG.normal(size=(8, 30)), np.roll(np.eye(12), 1, 0)
+    free, dead = [constraints.free()] * 2, np.c_[np.zeros((8, 3)), T]
+    assert conefit.palm(dead, free).relative_error < 1e-8
+    assert conefit.palm(dead, free, order="left").relative_error < 1e-8
+    assert conefit.palm(P, map(constraints.support, [np.eye(12), P])).relative_error < 1e-8
+    signs = [constraints.rows(6, nonnegative=True), constraints.free()]
+    assert conefit.palm(-abs(RNG.normal(size=(12, 12))), signs).relative_error < 0.3
+    A, limits = RNG.normal(size=(20, 12)), [constraints.rows(4), constraints.rows(6)]
+    narrow, wide = (conefit.palm(A, limits, inner=[side]).relative_error for side in (12, 24))
+    assert wide < 0.97 * narrow
+
+
+def test_factors_of_a_fixed_scale_do_not_depend_on_units():
+    limits = [constraints.rows(4, normalized=True), constraints.rows(6, normalized=True)]
+    errors = [conefit.palm(M * it, limits, sweeps=20).relative_error for it in (1, 1.7, 3e-5)]
+    assert_allclose(errors, errors[0], rtol=1e-8)
+
+
+def test_compression_matches_the_svd_of_a_smooth_kernel():
+    K = 1 / np.add.outer(np.linspace(1, 50, 300), np.linspace(0, 9, 200))
+    values = np.linalg.svd(K, compute_uv=False)
+    tail = np.linalg.norm(values[K.size // 8 // 500 :]) / np.linalg.norm(K)
+    assert conefit.compress(K, 8, sweeps=1).relative_error < tail + 1e-14
+
+
+def test_wrong_arguments_are_named():
+    for call, words in [
+        (lambda: constraints.rows(2.5), "k must be an integer"),
+        (lambda: conefit.palm(M, constraints.rows(2)), "constraints must be a sequence"),
+        (lambda: conefit.palm(M, [constraints.free()] * 2, inner=5), "inner must be a sequence"),
+        (lambda: conefit.butterfly(np.eye(4), None), "permutation must be a sequence"),
+        (lambda: conefit.compress(M, 2, order="left"), "no keyword 'order'"),
+    ]:
+        with pytest.raises(TypeError, match=words):
+            call()

@@ -58,7 +58,8 @@ pub fn factorize<T: Real>(
         });
     }
     let (mut curve, mut stopped) = (None, None);
-    let mut rehearsal = source.stored.is_none().then(|| rehearse(samples, rank, settings, &watch)).flatten();
+    let mut rehearsal =
+        source.stored.is_none().then(|| rehearse(samples, rank, settings, &watch)).flatten();
     if let Some((found, _)) = &mut rehearsal {
         curve = found.curve.take();
         stopped = Some(found.status).filter(|&status| status > Status::IterationLimit);
@@ -76,7 +77,10 @@ pub fn factorize<T: Real>(
         .map(|_| Watch::start(&Budget { time_limit: Some(GRACE), observer: None, ..*budget }));
     let mut runs = match (&rehearsal, brief.as_ref().unwrap_or(&watch)) {
         (Some((found, h)), watch) => {
-            let init = Init::Given { w: found.w.as_ref(), h: MatRef::from_column_major_slice(h, rank, cols) };
+            let init = Init::Given {
+                w: found.w.as_ref(),
+                h: MatRef::from_column_major_slice(h, rank, cols),
+            };
             run_rehearsed(&checked, rank, &Settings { init, ..*settings }, watch)
         }
         (None, watch) => run_all(&checked, rank, settings, watch),
@@ -91,7 +95,8 @@ pub fn factorize<T: Real>(
         Vec::from_iter(runs[1..].iter().filter(|run| !run.history.is_empty()).map(|run| &run.pair));
     let stability = (!others.is_empty()).then(|| consensus::stability(&runs[0].pair, &others));
     let (starts, Run { pair, history, status: own, .. }) = (others.len() + 1, runs.swap_remove(0));
-    let (starts, stability) = rehearsal.map_or((starts, stability), |(found, _)| (found.starts, found.stability));
+    let (starts, stability) =
+        rehearsal.map_or((starts, stability), |(found, _)| (found.starts, found.stability));
     let status = status.or(own).unwrap_or(Status::Converged);
 
     let Finished { w, fit, order, explained, divergence } =

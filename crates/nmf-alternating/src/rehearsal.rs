@@ -49,8 +49,10 @@ pub(crate) fn rehearse(
     let known = |value: f64| if value.is_nan() { 0.0 } else { value };
     found.w = Mat::from_fn(rows, found.w.ncols(), |row, k| known(found.w[(row, k)]));
     // Without coefficients the sample's factors are of no use, so no limit cuts this short.
-    let budget = Budget { time_limit: None, max_iterations: None, observer: None, ..*watch.budget() };
-    let dictionary = Dictionary::<f64>::from_columns(&found.w, &nnls_core::Settings::default()).ok()?;
+    let budget =
+        Budget { time_limit: None, max_iterations: None, observer: None, ..*watch.budget() };
+    let dictionary =
+        Dictionary::<f64>::from_columns(&found.w, &nnls_core::Settings::default()).ok()?;
     let mut h = dictionary.solve(samples, &budget).ok()?.coefficients;
     h.iter_mut().for_each(|value| *value = known(*value));
     Some((found, h))

@@ -80,7 +80,12 @@ pub(crate) fn run_all(
 }
 
 /// One run from the factors that a [rehearsal](crate::rehearsal) has put in the settings.
-pub(crate) fn run_rehearsed(checked: &Checked<'_>, rank: usize, settings: &Settings<'_>, watch: &Watch<'_>) -> Vec<Run> {
+pub(crate) fn run_rehearsed(
+    checked: &Checked<'_>,
+    rank: usize,
+    settings: &Settings<'_>,
+    watch: &Watch<'_>,
+) -> Vec<Run> {
     let data = Prepared::<f64>::new(checked, settings, watch);
     let mut runs = start_all(&data, 0..1, rank, settings, watch);
     runs[0].window = REHEARSED_WINDOW;
@@ -116,7 +121,13 @@ fn start_all<T: Float>(
             )
         },
     );
-    let run = |pair| Run { pair, objective: f64::INFINITY, history: Vec::new(), status: None, window: WINDOW };
+    let run = |pair| Run {
+        pair,
+        objective: f64::INFINITY,
+        history: Vec::new(),
+        status: None,
+        window: WINDOW,
+    };
     pairs.into_iter().flatten().map(run).collect()
 }
 
@@ -165,7 +176,9 @@ impl Run {
                 .push(Record { error: iteration.error(), seconds: watch.elapsed().as_secs_f64() });
             least.push(iteration.objectives().1);
             watch.advance(1);
-            if let Some(is_over) = verdict::<T>(&least, iteration.objectives().0, self.window, settings) {
+            if let Some(is_over) =
+                verdict::<T>(&least, iteration.objectives().0, self.window, settings)
+            {
                 break is_over.then_some(Status::Converged);
             }
         };
@@ -179,7 +192,12 @@ impl Run {
 
 /// Given the least objective after each iteration, and the `latest`: whether the run is over or needs more digits.
 /// `None` if it goes on.
-fn verdict<T: Float>(least: &[f64], latest: f64, window: usize, settings: &Settings<'_>) -> Option<bool> {
+fn verdict<T: Float>(
+    least: &[f64],
+    latest: f64,
+    window: usize,
+    settings: &Settings<'_>,
+) -> Option<bool> {
     let (is_double, now) = (T::DIGITS == f64::MANTISSA_DIGITS, least[least.len() - 1]);
     let noise = if is_double { NOISE.1 } else { NOISE.0 };
     if has_reached(now + noise, settings) {

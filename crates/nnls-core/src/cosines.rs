@@ -17,7 +17,12 @@ use crate::{Budget, Columns, Error, Fit, Input, Real, Tile, Watch, sparse, unit_
 ///
 /// # Errors
 /// If the shapes do not agree.
-pub fn cosines<T: Real>(a: impl Columns, b: impl Columns, x: MatRef<'_, T>, budget: &Budget<'_>) -> Result<Vec<f64>, Error> {
+pub fn cosines<T: Real>(
+    a: impl Columns,
+    b: impl Columns,
+    x: MatRef<'_, T>,
+    budget: &Budget<'_>,
+) -> Result<Vec<f64>, Error> {
     measure((&a, &b, x), vec![0.0; b.shape().1], &[], budget)
 }
 
@@ -38,8 +43,15 @@ impl Norms {
     ///
     /// # Errors
     /// If the shapes do not agree.
-    pub fn into_cosines<T: Real>(self, a: impl Columns, b: impl Columns, fit: &Fit<T>, budget: &Budget<'_>) -> Result<Vec<f64>, Error> {
-        let mut norms: Vec<_> = self.0.into_iter().map(|bits| f64::from_bits(bits.into_inner())).collect();
+    pub fn into_cosines<T: Real>(
+        self,
+        a: impl Columns,
+        b: impl Columns,
+        fit: &Fit<T>,
+        budget: &Budget<'_>,
+    ) -> Result<Vec<f64>, Error> {
+        let mut norms: Vec<_> =
+            self.0.into_iter().map(|bits| f64::from_bits(bits.into_inner())).collect();
         norms.resize(b.shape().1, 0.0);
         measure((&a, &b, fit.x()), norms, &fit.residual_norm, budget)
     }
@@ -83,38 +95,61 @@ fn measure<T: Real>(
     watch.begin("measuring", columns);
     let groups = tiling.groups().zip(noted.chunks_mut(tiling.group_width()));
     let workspace = <(Sums, [Panel; 2], [Vec<f64>; 2])>::default;
-    pass::run(&watch, groups, workspace, |(sums, [data, fit], [scratch, converted]), (group, out)| {
-        watch.poll();
-        watch.advance(group.len());
-        for (range, out) in tiling.tiles(group).zip(out.chunks_mut(tiling.tile_width())) {
-            if let Some(quick) = &quick {
-                sums.x.assign(Tile::new(x.subcols(range.start, range.len()).transpose(), converted));
-                quick.square_fits(sums);
-                if residuals.get(range.clone()).is_some_and(|residuals| sums.use_residuals(residuals, out)) {
+    pass::run(
+        &watch,
+        groups,
+        workspace,
+        |(sums, [data, fit], [scratch, converted]), (group, out)| {
+            watch.poll();
+            watch.advance(group.len());
+            for (range, out) in tiling.tiles(group).zip(out.chunks_mut(tiling.tile_width())) {
+                if let Some(quick) = &quick {
+                    sums.x.assign(Tile::new(
+                        x.subcols(range.start, range.len()).transpose(),
+                        converted,
+                    ));
+                    quick.square_fits(sums);
+                    if residuals
+                        .get(range.clone())
+                        .is_some_and(|residuals| sums.use_residuals(residuals, out))
+                    {
+                        continue;
+                    }
+                }
+                let tile = b.tile(range.clone(), scratch);
+                if quick.as_ref().is_some_and(|quick| quick.use_products(tile, sums, out)) {
                     continue;
                 }
-            }
-            let tile = b.tile(range.clone(), scratch);
-            if quick.as_ref().is_some_and(|quick| quick.use_products(tile, sums, out)) {
-                continue;
-            }
-            data.assign(tile);
-            fit.reshape(rows, range.len());
-            let x = x.tile(range, scratch).to_f64(converted);
-            if let Stored::Sparse(atoms) = atoms.0 {
-                for (column, x) in x.col_iter().enumerate() {
-                    fit.col_mut(column).fill(0.0);
-                    x.iter().enumerate().for_each(|(atom, &x)| sparse::add_column(atoms, atom, x, fit.col_mut(column)));
+                data.assign(tile);
+                fit.reshape(rows, range.len());
+                let x = x.tile(range, scratch).to_f64(converted);
+                if let Stored::Sparse(atoms) = atoms.0 {
+                    for (column, x) in x.col_iter().enumerate() {
+                        fit.col_mut(column).fill(0.0);
+                        x.iter().enumerate().for_each(|(atom, &x)| {
+                            sparse::add_column(atoms, atom, x, fit.col_mut(column))
+                        });
+                    }
+                } else {
+                    matmul(
+                        fit.as_mut(),
+                        Accum::Replace,
+                        atoms.to_f64(&mut Vec::new()),
+                        x,
+                        1.0,
+                        Par::Seq,
+                    );
                 }
-            } else {
-                matmul(fit.as_mut(), Accum::Replace, atoms.to_f64(&mut Vec::new()), x, 1.0, Par::Seq);
+                dispatch(Cosines { data, fit, out });
+                let unfitted = x.col_iter().map(|x| x.has_nan());
+                out.iter_mut()
+                    .zip(unfitted)
+                    .filter(|pair| pair.1)
+                    .for_each(|pair| *pair.0 = f64::NAN);
             }
-            dispatch(Cosines { data, fit, out });
-            let unfitted = x.col_iter().map(|x| x.has_nan());
-            out.iter_mut().zip(unfitted).filter(|pair| pair.1).for_each(|pair| *pair.0 = f64::NAN);
-        }
-        Ok::<(), Error>(())
-    })?;
+            Ok::<(), Error>(())
+        },
+    )?;
     Ok(noted)
 }
 
@@ -175,12 +210,18 @@ impl Sums {
     /// By the law of cosines, from the noted norms that `out` holds.
     fn use_residuals(&mut self, residuals: &[f64], out: &mut [f64]) -> bool {
         self.energy.clear();
-        self.energy.extend(out.iter().map(|noted| if noted.is_sign_negative() { -noted } else { f64::NAN }));
+        self.energy.extend(
+            out.iter().map(|noted| if noted.is_sign_negative() { -noted } else { f64::NAN }),
+        );
         let sides = self.energy.iter().zip(&self.squares).zip(residuals);
         self.along.clear();
         // A side that is far shorter than the other would be lost in its rounding.
         self.along.extend(sides.map(|((&data, &fit), residual)| {
-            if data.min(fit) >= 1e-6 * data.max(fit) { 0.5 * (data + fit - residual * residual) } else { f64::NAN }
+            if data.min(fit) >= 1e-6 * data.max(fit) {
+                0.5 * (data + fit - residual * residual)
+            } else {
+                f64::NAN
+            }
         }));
         self.conclude(out, |_| true)
     }
@@ -188,13 +229,15 @@ impl Sums {
     /// False if a gap, cancellation or the range of the numbers calls for another way. `is_zero` tells
     /// a column of zeros from one whose squares vanish.
     fn conclude(&self, out: &mut [f64], is_zero: impl Fn(usize) -> bool) -> bool {
-        let [energy, squares, along, apart] = [&self.energy, &self.squares, &self.along, &self.apart].map(|it| &it[..out.len()]);
+        let [energy, squares, along, apart] =
+            [&self.energy, &self.squares, &self.along, &self.apart].map(|it| &it[..out.len()]);
         let is_safe = |square: f64| (1e-150 < square) & (square < 1e150);
         vectorized(
             #[inline(always)]
             || {
                 for j in 0..out.len() {
-                    let is_sound = is_safe(energy[j]) & is_safe(squares[j]) & (squares[j] >= 1e-6 * apart[j]);
+                    let is_sound =
+                        is_safe(energy[j]) & is_safe(squares[j]) & (squares[j] >= 1e-6 * apart[j]);
                     let cosine = (along[j] / (energy[j] * squares[j]).sqrt()).clamp(-1.0, 1.0);
                     out[j] = if is_sound { cosine } else { f64::NAN };
                 }
@@ -220,7 +263,10 @@ fn add_products<'a>(sums: &mut Vec<f64>, x: &Panel, term: impl Fn(usize) -> (&'a
         || {
             for k in 0..x.ncols() {
                 let (others, factor) = term(k);
-                sums.iter_mut().zip(x.col(k)).zip(others).for_each(|((sum, x), other)| *sum += x * other * factor);
+                sums.iter_mut()
+                    .zip(x.col(k))
+                    .zip(others)
+                    .for_each(|((sum, x), other)| *sum += x * other * factor);
             }
         },
     );

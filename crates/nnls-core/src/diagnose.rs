@@ -40,9 +40,11 @@ pub fn diagnose(a: impl Columns, b: impl Columns) -> Option<Diagnosis> {
     let fit = dictionary.solve(Samples::new(&b).omit_missing(), &budget).ok()?;
     let mut sums = Vec::from_iter(fit.x().col_iter().map(|x| x.sum()).filter(|&sum| sum > 0.0));
     sums.sort_by(f64::total_cmp);
-    let norm = |part: fn(f64) -> f64| Mat::from_fn(rows, count, |row, at| part(b[(row, at)])).norm_l2();
+    let norm =
+        |part: fn(f64) -> f64| Mat::from_fn(rows, count, |row, at| part(b[(row, at)])).norm_l2();
     let (negative, positive) = (norm(|value| value.min(0.0)), norm(|value| value.max(0.0)));
-    let filled = b.col_iter().find(|it| rows > 2 && it[0] < 0.0 && it.iter().all(|&value| value == it[0]));
+    let filled =
+        b.col_iter().find(|it| rows > 2 && it[0] < 0.0 && it.iter().all(|&value| value == it[0]));
     Some(Diagnosis {
         plain_error: fit.summary.relative_error,
         typical_sum: sums.get(sums.len() / 2).copied().unwrap_or(0.0),

@@ -340,3 +340,35 @@ fn cosines_and_fractions_follow_their_definitions() {
     assert!(close(&cosines, &[0.6, 1.0, 0.0, 1.0]), "{cosines:?}");
     assert!(close(&assess::fractions(fit.x()), &[1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.25, 0.75]));
 }
+
+#[test]
+fn cosines_from_noted_norms_are_those_of_the_explicit_fit() {
+    let a = Mat::from_fn(9, 3, |i, k| ((i * (k + 2)) % 7) as f64);
+    let mut b = Mat::from_fn(9, 2000, |i, j| ((i * i + j * (i + 3)) % 11) as f64 - 2.0);
+    b.col_mut(5).fill(0.0);
+    b.col_mut(6).fill(-1.0);
+    b.col_mut(300).fill(f64::NAN);
+    b[(2, 900)] = f64::NAN;
+    b.col_mut(1500).iter_mut().for_each(|value| *value *= 1e-200);
+    b.col_mut(1900).iter_mut().for_each(|value| *value *= 1e9);
+    for sum in [Sum::Free, Sum::One] {
+        let (norms, budget) = (assess::Norms::new(2000), Budget::default());
+        let samples = Samples::new(&b).omit_missing().noting(&norms);
+        let fit =
+            solve(a.as_ref(), samples, &Settings { sum, ..Settings::default() }, &budget).unwrap();
+        let (found, fitted) = (norms.into_cosines(&a, &b, &fit, &budget).unwrap(), &a * fit.x());
+        assert!(found[300].is_nan());
+        for j in (0..2000).filter(|&j| j != 300) {
+            let [data, fit] = [&b, &fitted].map(|it| {
+                faer::Col::from_fn(9, |i| if b[(i, j)].is_nan() { 0.0 } else { it[(i, j)] })
+            });
+            let norms = (data.norm_l2(), fit.norm_l2());
+            let expected = if norms.0.min(norms.1) == 0.0 {
+                f64::from(norms.0 == norms.1)
+            } else {
+                (data / norms.0).transpose() * (fit / norms.1)
+            };
+            assert!((found[j] - expected).abs() < 1e-10, "{j}: {} is not {expected}", found[j]);
+        }
+    }
+}

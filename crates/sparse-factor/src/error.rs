@@ -8,7 +8,7 @@ pub enum Error {
     #[error(transparent)]
     Input(#[from] nnls_core::Error),
 
-    #[error("there must be from 1 to 64 factors, not {count}")]
+    #[error("there must be from 1 to 64 factors, not {}", if *count > 64 { "more".to_owned() } else { count.to_string() })]
     FactorCount { count: usize },
 
     #[error("there are {found} {name}, but {factors} factors need {expected}")]

@@ -78,9 +78,11 @@ pub fn compress<T: Scalar>(
         best = better(best, Compression { approximation, constraints: Vec::new(), svd: None });
     }
     let mut status = watch.poll();
-    if status.is_none() && error(&best) > GOOD_ENOUGH {
+    if status.is_none()
+        && (error(&best) > GOOD_ENOUGH || !best.constraints.is_empty() && error(&best) > 0.0)
+    {
         let (scaled, rank) = (target.scaled(), nonzeros / (rows + columns));
-        let (vectors, energies) = right_vectors(scaled.as_ref(), &watch);
+        let (vectors, energies) = right_vectors(scaled.as_ref(), rank, &watch);
         let from_svd = |inner: usize| {
             let mut scores = Mat::zeros(rows, inner);
             by_blocks(scaled.as_ref(), false, vectors.subcols(0, inner), scores.as_mut(), &watch);
@@ -137,11 +139,26 @@ pub fn compress<T: Scalar>(
     Ok(best)
 }
 
-/// The right singular vectors and the squared singular values, from the strongest on.
-fn right_vectors<T: Scalar>(matrix: MatRef<'_, T>, watch: &Watch<'_>) -> (Mat<T>, Vec<f64>) {
+/// The right singular vectors and the squared singular values, from the strongest on. They are
+/// accurate enough for the error at this `rank`.
+fn right_vectors<T: Scalar>(
+    matrix: MatRef<'_, T>,
+    rank: usize,
+    watch: &Watch<'_>,
+) -> (Mat<T>, Vec<f64>) {
     let mut gram = Mat::zeros(matrix.ncols(), matrix.ncols());
     by_blocks(matrix.transpose(), true, matrix, gram.as_mut(), watch);
     let eigen = gram.self_adjoint_eigen(Side::Lower).expect("the matrix is finite");
-    let energies = (0..gram.ncols()).rev().map(|at| eigen.S()[at].parts().0.max(0.0));
-    (eigen.U().reverse_cols().to_owned(), energies.collect())
+    let energies =
+        Vec::from_iter((0..gram.ncols()).rev().map(|at| eigen.S()[at].parts().0.max(0.0)));
+    // The Gram matrix is quicker, but has half the digits.
+    if energies[rank..].iter().sum::<f64>() < 1e-10 * energies[0]
+        && let Ok(svd) = matrix.thin_svd()
+    {
+        return (
+            svd.V().to_owned(),
+            svd.S().column_vector().iter().map(|it| it.energy()).collect(),
+        );
+    }
+    (eigen.U().reverse_cols().to_owned(), energies)
 }

@@ -162,25 +162,20 @@ pub fn hierarchical<T: Scalar>(
     let (mut constraints, mut history) = (Vec::new(), Vec::new());
     let mut whole: Option<Run<T>> = None;
     for (level, (halves, shapes)) in splits.into_iter().enumerate() {
-        let start = State::usual(&shapes, schedule.order);
         // A transform's factor is orthogonal but for the scale of its lines, which would slow the sweeps.
         let is_transform = halves.iter().all(|it| matches!(it.set, Set::Union(_)));
         let splitting = Schedule { balanced: is_transform.then_some(plan.side), ..schedule };
+        let split = |whole: MatRef<'_, T>| {
+            sweep(whole, &halves, State::usual(whole, &shapes, schedule.order), &splitting, &watch)
+        };
         let run = match whole {
             None => {
-                constraints.extend(halves);
-                sweep(matrix.as_ref(), &constraints, start, &splitting, &watch)
+                constraints.extend(halves.clone());
+                split(matrix.as_ref())
             }
             Some(Run { mut state, .. }) => {
                 let at = if is_left { level } else { 0 };
-                let local = sweep(
-                    state.factors[at].to_dense().as_ref(),
-                    &halves,
-                    start,
-                    &splitting,
-                    &watch,
-                )
-                .state;
+                let local = split(state.factors[at].to_dense().as_ref()).state;
                 state.factors.splice(at..=at, local.factors);
                 state.weight *= local.weight;
                 constraints.splice(at..=at, halves);

@@ -1,5 +1,7 @@
 //! Sparse storage, and its products: with a tile of vectors in SIMD lanes, and with one vector.
 
+use std::collections::HashMap;
+
 use faer::MatRef;
 
 use crate::Scalar;
@@ -102,8 +104,9 @@ impl<T: Scalar> Lines<T> {
 pub(crate) struct Diagonals<T> {
     /// The pieces in each group of rows.
     counts: Vec<u32>,
-    /// Where each piece begins in the padded vector.
-    firsts: Vec<u32>,
+    /// Where each piece begins in the padded vector, and which of the `values` it has.
+    pieces: Vec<[u32; 2]>,
+    /// Each once: transforms and convolutions repeat a few, which then stay in the nearest cache.
     values: Vec<Piece<T>>,
 }
 
@@ -114,7 +117,8 @@ struct Piece<T>([T; PIECE]);
 impl<T: Scalar> Diagonals<T> {
     pub fn new(rows: &Lines<T>) -> Option<Self> {
         let (mut all, mut entries) =
-            (Self { counts: Vec::new(), firsts: Vec::new(), values: Vec::new() }, Vec::new());
+            (Self { counts: Vec::new(), pieces: Vec::new(), values: Vec::new() }, Vec::new());
+        let mut known = HashMap::new();
         for first in (0..rows.count()).step_by(PIECE) {
             for lane in 0..PIECE.min(rows.count() - first) {
                 entries.extend(
@@ -123,16 +127,20 @@ impl<T: Scalar> Diagonals<T> {
                 );
             }
             entries.sort_unstable_by_key(|entry| entry.0);
-            let before = all.firsts.len();
+            let before = all.pieces.len();
             for piece in entries.chunk_by(|a, b| a.0 == b.0) {
                 let mut values = [T::ZERO; PIECE];
                 piece.iter().for_each(|&(_, lane, value)| values[lane] = value);
-                all.firsts.push(piece[0].0 as u32);
-                all.values.push(Piece(values));
+                let bits = values.map(|value| <[f64; 2]>::from(value.parts()).map(f64::to_bits));
+                let place = known.entry(bits).or_insert_with(|| {
+                    all.values.push(Piece(values));
+                    all.values.len() as u32 - 1
+                });
+                all.pieces.push([piece[0].0 as u32, *place]);
             }
-            all.counts.push((all.firsts.len() - before) as u32);
+            all.counts.push((all.pieces.len() - before) as u32);
             entries.clear();
-            if PIECE * all.values.len() > MOST_FILL * rows.values.len() {
+            if PIECE * all.pieces.len() > MOST_FILL * rows.values.len() {
                 return None;
             }
         }
@@ -142,11 +150,12 @@ impl<T: Scalar> Diagonals<T> {
     /// `input` has its padding, and `out` room for whole pieces.
     #[inline(always)]
     pub fn multiply(&self, is_conjugated: bool, input: &[T], out: &mut [T]) {
-        let mut pieces = self.firsts.iter().zip(&self.values);
+        let mut pieces = self.pieces.iter();
         for (&count, out) in self.counts.iter().zip(out.as_chunks_mut::<PIECE>().0) {
             let mut sums = [T::ZERO; PIECE];
-            for (&first, Piece(values)) in pieces.by_ref().take(count as usize) {
-                let terms = &input[first as usize..][..PIECE];
+            for &[first, place] in pieces.by_ref().take(count as usize) {
+                let (terms, Piece(values)) =
+                    (&input[first as usize..first as usize + PIECE], &self.values[place as usize]);
                 for lane in 0..PIECE {
                     sums[lane] +=
                         if is_conjugated { values[lane].conjugate() } else { values[lane] }

@@ -187,25 +187,26 @@ impl<T: Scalar> Operator<T> {
     }
 
     /// Times the products with `count` vectors, and says how many times faster this operator is than
-    /// the `dense` matrix of its shape.
+    /// the `dense` matrix of its shape, in the better of its two layouts.
     pub fn speed_up(&self, dense: MatRef<'_, T>, count: usize, budget: &Budget<'_>) -> f64 {
         const SECONDS: f64 = 0.02;
         let ((rows, columns), watch) = (self.shape(), Watch::start(budget));
         let (vectors, mut out) =
             (Mat::full(columns, count, real::<T>(1.0)), Mat::zeros(rows, count));
-        let [theirs, ours] = [true, false].map(|is_dense| {
+        let turned = dense.transpose().to_owned();
+        let [one, other, ours] = [Some(dense), Some(turned.transpose()), None].map(|dense| {
             let (begun, mut times) = (Instant::now(), Vec::new());
             while times.len() < 3 || begun.elapsed().as_secs_f64() < SECONDS {
                 let start = Instant::now();
-                match is_dense {
-                    true => by_blocks(dense, false, vectors.as_ref(), out.as_mut(), &watch),
-                    false => apply(&self.factors, vectors.as_ref(), out.as_mut(), &watch),
+                match dense {
+                    Some(dense) => by_blocks(dense, false, vectors.as_ref(), out.as_mut(), &watch),
+                    None => apply(&self.factors, vectors.as_ref(), out.as_mut(), &watch),
                 }
                 times.push(start.elapsed());
             }
             times.sort_unstable();
             times[times.len() / 2].as_secs_f64().max(1e-9)
         });
-        theirs / ours
+        one.min(other) / ours
     }
 }

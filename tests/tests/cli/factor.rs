@@ -36,6 +36,25 @@ fn every_method_saves_an_operator_that_multiplies_like_the_matrix() {
     sandbox.check_fails("apply f/operator.mat x.npy -o f --force", 1, "an input of this run");
     sandbox.check_fails("apply m.npy x.npy", 1, "this is no operator");
     sandbox.check_fails("factor m.npy --constraints rows", 2, "rows:K");
+    sandbox.check_fails("factor m.npy", 2, "--gain 8");
+    sandbox.check_fails("factor m.npy --constraints free,free --inner 3,3", 2, "inner sides");
+    let tall = sandbox.json("factor m.npy --method hierarchical --tall 3,4 --force");
+    assert_eq!(
+        (&tall["factors"][0]["constraint"], &tall["factors"][3]),
+        (&json!("rows:4"), &json!(null))
+    );
+
+    let order = Vec::from_iter((0..16).map(|at| (at * 5 + 3) % 16));
+    sandbox.put(
+        "shuffled.npy",
+        Mat::from_fn(16, 16, |i, j| matrix[(order.iter().position(|&it| it == i).unwrap(), j)])
+            .as_ref(),
+    );
+    sandbox.put_vector("order.npy", &Vec::from_iter(order.iter().map(|&at| at as f64)));
+    assert_eq!(
+        sandbox.json("factor shuffled.npy --method butterfly --row-order order.npy --force")["status"],
+        "converged"
+    );
 }
 
 #[test]

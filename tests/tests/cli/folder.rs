@@ -32,7 +32,7 @@ fn force_removes_stale_results_and_nothing_else() {
     assert_eq!(
         names(&sandbox),
         "coefficients.npy components.npy components.npy.old diagnostics.npy maps \
-         maps/component_0.png maps/component_sketch.png summary.json"
+         maps/component_0.png maps/component_sketch.png report.html summary.json"
     );
 }
 

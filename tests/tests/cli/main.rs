@@ -1,8 +1,10 @@
 //! Runs the `conefit` command as a user does, each test in a folder of its own.
 
+mod advice;
 mod bad_input;
 mod factor;
 mod folder;
+mod large;
 mod matching;
 mod missing;
 mod nmf;

@@ -93,6 +93,10 @@ fn multiply<T: Scalar>(
         "inputs": {"operator": {"file": name.to_string(), "shape": [rows, columns]}, "data": input.to_json()},
     });
     let mut report = Report::default();
-    report.add("Factor supports", SUPPORTS, supports(&operator).take(MOST_SHOWN).map(|it| it.draw()));
+    report.add(
+        "Factor supports",
+        SUPPORTS,
+        supports(&operator).take(MOST_SHOWN).map(|it| it.draw()),
+    );
     job.conclude(draft, Status::Optimal, (summary, report), (lines, ""))
 }

@@ -1,17 +1,18 @@
 //! The flags of `conefit factor` and `conefit apply`. The comments on them are the text of `--help`.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use conefit::factor::{Constraint, Fit, Method, Order, Permutation, Scalar, Set, Settings};
+use conefit::factor::{Constraint, Fit, Method, Order, Permutation, Plan, Scalar, Set, Settings};
 use conefit::io::Source;
 
-use crate::Failure;
 use crate::args::{Run, named, nonnegative, source};
 use crate::input::Input;
 use crate::reading::{Reading, Tables};
+use crate::{Failure, objective};
 
-const KINDS: &str = "expected total:K, rows:K, columns:K, union:K, regular:K, exactly-regular:K, blocks:N, free, unit-rows, \
+const KINDS: &str = "expected, with K from 1, total:K, rows:K, columns:K, union:K, regular:K, exactly-regular:K, blocks:N, free, unit-rows, \
     unit-columns, toeplitz, hankel, circulant, support:FILE or constant:FILE, each with any of +nonnegative and +normalized";
 
 #[derive(Args)]
@@ -26,7 +27,7 @@ pub(crate) struct Factor {
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = rule)]
     pub constraints: Vec<Rule>,
     /// How the factors are found [default: palm]
-    #[arg(long, required_unless_present_any = ["gain", "constraints"])]
+    #[arg(long)]
     pub method: Option<Kind>,
     /// The most sweeps [default: 500; with --gain 200; for each step of hierarchical 30]
     #[arg(long, value_name = "N")]
@@ -52,6 +53,15 @@ pub(crate) struct Factor {
     /// For hierarchical, where factors are taken off [default: left]
     #[arg(long, value_parser = named(&Order::NAMED), requires = "constraints")]
     pub side: Option<Order>,
+    /// For hierarchical, the preset for other matrices than transforms; FACTORS,K,S [default: 5,10,8]
+    #[arg(long, value_name = "SIZES", value_delimiter = ',', num_args = 0..=1, conflicts_with = "constraints")]
+    pub tall: Option<Vec<NonZeroUsize>>,
+    /// For butterfly, a list of indices from 0 that puts the rows in a butterfly's order
+    #[arg(long, value_name = "FILE", value_parser = source(), conflicts_with = "permutation")]
+    pub row_order: Option<Source>,
+    /// Likewise for the columns
+    #[arg(long, value_name = "FILE", value_parser = source(), conflicts_with = "permutation")]
+    pub column_order: Option<Source>,
     /// For butterfly, the order in which the matrix is one [default: auto]
     #[arg(long, value_parser = named(&Permutation::NAMED))]
     pub permutation: Option<Permutation<'static>>,
@@ -112,17 +122,26 @@ impl Factor {
                 || !self.inner.is_empty(),
         );
         let faults = [
+            (self.gain.is_some_and(|gain| gain < 1.0), "--gain must be at least 1"),
+            (
+                self.tall.as_ref().is_some_and(|sizes| sizes.len() > 3),
+                "--tall takes at most three numbers",
+            ),
             (
                 kind != Kind::Bhtp && (self.fit.is_some() || self.interval.is_some()),
                 "--fit and --interval need --method bhtp",
             ),
             (
-                kind != Kind::Hierarchical && (self.side.is_some() || !self.residuals.is_empty()),
-                "--residuals and --side need --method hierarchical",
+                kind != Kind::Hierarchical
+                    && (self.side.is_some() || self.tall.is_some() || !self.residuals.is_empty()),
+                "--residuals, --side and --tall need --method hierarchical",
             ),
             (
-                kind != Kind::Butterfly && self.permutation.is_some(),
-                "--permutation needs --method butterfly",
+                kind != Kind::Butterfly
+                    && (self.permutation.is_some()
+                        || self.row_order.is_some()
+                        || self.column_order.is_some()),
+                "--permutation, --row-order and --column-order need --method butterfly",
             ),
             (
                 kind == Kind::Butterfly && (is_tuned || !self.constraints.is_empty()),
@@ -136,7 +155,7 @@ impl Factor {
                 matches!(kind, Kind::Palm | Kind::Bhtp)
                     && self.gain.is_none()
                     && self.constraints.is_empty(),
-                "this method needs --gain or --constraints",
+                "give the gain that you want, as in --gain 8, or else --constraints or another --method",
             ),
             (
                 self.run.format.is_some(),
@@ -147,6 +166,41 @@ impl Factor {
             .into_iter()
             .find(|fault| fault.0)
             .map_or(Ok(()), |fault| Err(Failure::Usage(fault.1.to_owned())))
+    }
+
+    /// The preset for a matrix of this shape.
+    pub(super) fn preset<T: Scalar>(&self, shape: (usize, usize)) -> Plan<T> {
+        let sizes =
+            |sizes: &Vec<NonZeroUsize>| [0, 1, 2].map(|at| sizes.get(at).map(|it| it.get()));
+        self.tall.as_ref().map_or_else(|| Plan::usual(shape), |it| Plan::tall(shape, sizes(it)))
+    }
+
+    /// The orders of the rows and of the columns, if either is given.
+    pub(super) fn orders(
+        &self,
+        (rows, columns): (usize, usize),
+    ) -> Result<Option<[Vec<usize>; 2]>, Failure> {
+        let read = |flag, file: &Option<Source>, count| {
+            let all = Vec::from_iter(0..count);
+            let Some(file) = file else { return Ok(all) };
+            let list = objective::read_list(
+                (flag, file, &self.reading.tables),
+                (count, None),
+                "line of the matrix",
+                &all,
+            )?;
+            // What is no index becomes one that the solver refuses.
+            Ok::<_, Failure>(
+                list.into_iter()
+                    .map(|at| if at >= 0.0 && at.fract() == 0.0 { at as usize } else { usize::MAX })
+                    .collect(),
+            )
+        };
+        let orders = [
+            read("--row-order", &self.row_order, rows)?,
+            read("--column-order", &self.column_order, columns)?,
+        ];
+        Ok((self.row_order.is_some() || self.column_order.is_some()).then_some(orders))
     }
 
     pub(super) fn settings<T>(&self) -> Settings<T> {
@@ -192,8 +246,10 @@ fn rule(mut text: &str) -> Result<Rule, &'static str> {
         .split_once(':')
         .map_or((text.trim(), None), |(name, value)| (name, Some(value)));
     let file = value.filter(|_| ["support", "constant"].contains(&name)).map(Source::parse);
-    let number =
-        value.filter(|_| file.is_none()).map(|it| it.parse().map_err(|_| KINDS)).transpose()?;
+    let number = value
+        .filter(|_| file.is_none())
+        .map(|it| it.parse().map(NonZeroUsize::get).map_err(|_| KINDS))
+        .transpose()?;
     (file.is_some() || Set::<f64>::named(name, number).is_some())
         .then(|| Rule { name: name.to_owned(), number, file, options })
         .ok_or(KINDS)

@@ -20,7 +20,8 @@ use crate::{Failure, advice, args, console, folder};
 /// The picture of a support has about this many pixels along its longer side, and at least this many
 /// along the other.
 const SIDES: (usize, usize) = (512, 64);
-const SUPPORTS: &str = "The share of nonzeros in each part of each factor, from left to right in the product.";
+const SUPPORTS: &str =
+    "The share of nonzeros in each part of each factor, from left to right in the product.";
 /// The speed-up is measured on one vector, and on this many.
 const VECTORS: usize = 64;
 
@@ -28,8 +29,14 @@ pub(crate) fn run(args: &Factor, interrupt: &Interrupt) -> Result<(), Failure> {
     args.check()?;
     let beside =
         args.constraints.iter().chain(&args.residuals).filter_map(|rule| rule.file.as_ref());
-    let job =
-        Job::start("factor", &args.run, &Vec::from_iter(beside.chain([&args.matrix])), interrupt)?;
+    let job = Job::start(
+        "factor",
+        &args.run,
+        &Vec::from_iter(
+            beside.chain([&args.matrix]).chain(&args.row_order).chain(&args.column_order),
+        ),
+        interrupt,
+    )?;
     let input = Input::read(&args.matrix, &args.reading)?;
     if input.imaginary.is_some() {
         solve::<c64>(args, &input, job)
@@ -62,6 +69,9 @@ fn solve<T: Scalar>(args: &Factor, input: &Input, mut job: Job<'_>) -> Result<()
         .map(|rules| rules.iter().map(|rule| rule.read(&args.reading.tables)).collect());
     let (listed, residuals): (Result<Vec<_>, _>, Result<Vec<_>, _>) = (listed, residuals);
     let (listed, residuals, matrix) = (listed?, residuals?, matrix.as_ref());
+    let orders = args.orders(matrix.shape())?;
+    let given = orders.as_ref().map(|[rows, columns]| factor::Permutation::Given { rows, columns });
+    let residual_names = Vec::from_iter(residuals.iter().map(Constraint::to_string));
     let (found, constraints, svd) = job.solve(input, 0, |budget| {
         Ok(match (args.gain, args.kind()) {
             (Some(gain), _) => {
@@ -70,13 +80,13 @@ fn solve<T: Scalar>(args: &Factor, input: &Input, mut job: Job<'_>) -> Result<()
                 (approximation, constraints, svd)
             }
             (_, Kind::Butterfly) => (
-                factor::butterfly(matrix, args.permutation.unwrap_or_default(), budget)?,
+                factor::butterfly(matrix, given.or(args.permutation).unwrap_or_default(), budget)?,
                 listed,
                 None,
             ),
             (_, Kind::Hierarchical) => {
                 let mut plan = if listed.is_empty() {
-                    Plan::usual(matrix.shape())
+                    args.preset(matrix.shape())
                 } else {
                     Plan::new(listed, args.side.unwrap_or_default())
                 };
@@ -123,7 +133,7 @@ fn solve<T: Scalar>(args: &Factor, input: &Input, mut job: Job<'_>) -> Result<()
     lines.push((
         "speed-up",
         format!(
-            "{:.1} for one vector and {:.1} for {VECTORS}, over the dense product",
+            "{:.1} for one vector and {:.1} for {VECTORS}, over our dense product in float64",
             speed_ups[0], speed_ups[1]
         ),
     ));
@@ -159,19 +169,36 @@ fn solve<T: Scalar>(args: &Factor, input: &Input, mut job: Job<'_>) -> Result<()
             "order": args::name_in(&factor::Order::NAMED, args.order),
             "side": args::name_in(&factor::Order::NAMED, args.side),
             "fit": args::name_in(&factor::Fit::NAMED, args.fit),
+            "inner": args.inner,
+            "residuals": residual_names,
+            "tall": args.tall,
+            "row_order": args.row_order.as_ref().map(ToString::to_string),
+            "column_order": args.column_order.as_ref().map(ToString::to_string),
             "interval": args.interval,
             "permutation": args::name_in(&factor::Permutation::NAMED, args.permutation),
         },
         "inputs": {"matrix": input.to_json()},
     });
     let mut report = Report::default();
-    report.add("Factor supports", SUPPORTS, supports(&operator).take(MOST_SHOWN).map(|it| it.draw()));
+    report.add(
+        "Factor supports",
+        SUPPORTS,
+        supports(&operator).take(MOST_SHOWN).map(|it| it.draw()),
+    );
     let cure = match (args.gain, constraints.is_empty()) {
         (Some(_), _) => "The factors have too few nonzeros; lower --gain",
         (None, true) => "The matrix is probably no butterfly; try --permutation auto, or --gain",
-        (None, false) => "The factors have too few nonzeros, or in the wrong places; loosen --constraints, or use --gain",
+        (None, false) => {
+            "The factors have too few nonzeros, or in the wrong places; loosen --constraints, or use --gain"
+        }
     };
-    report.advice = (relative_error >= advice::HOPELESS && !status.is_early()).then(|| format!("{}. {cure}.", advice::opening(relative_error)));
+    report.advice = (relative_error >= advice::HOPELESS && !status.is_early())
+        .then(|| format!("{}. {cure}.", advice::opening(relative_error)));
+    if operator.gain() < 1.0 {
+        console::tell(
+            "warning: the factors have more nonzeros than the matrix has entries; --gain sets a limit",
+        );
+    }
     job.conclude(draft, status, (summary, report), (lines, ""))
 }
 
@@ -197,10 +224,13 @@ fn draw<T: Scalar>(factor: &factor::Factor<T>) -> Map {
     }
     let image = Image { height: height * zoom, width: width * zoom, order: Order::C };
     // The lines of the factor that fall to one line of pixels.
-    let lines = |at: usize, all: usize, side: usize| ((at + 1) * all).div_ceil(side) - (at * all).div_ceil(side);
+    let lines = |at: usize, all: usize, side: usize| {
+        ((at + 1) * all).div_ceil(side) - (at * all).div_ceil(side)
+    };
     let share = |at: usize| {
         let (row, column) = (at / image.width / zoom, at % image.width / zoom);
-        counts[row * width + column] / (lines(row, rows, height) * lines(column, columns, width)) as f32
+        counts[row * width + column]
+            / (lines(row, rows, height) * lines(column, columns, width)) as f32
     };
     Map::of(image, &Vec::from_iter((0..image.height * image.width).map(share)))
 }

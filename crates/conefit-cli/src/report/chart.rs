@@ -49,14 +49,20 @@ pub(super) struct Chart<'a> {
 }
 
 impl Series {
-    pub fn new(name: &str, style: Style, count: usize, point: impl Fn(usize) -> (f64, f64)) -> Self {
+    pub fn new(
+        name: &str,
+        style: Style,
+        count: usize,
+        point: impl Fn(usize) -> (f64, f64),
+    ) -> Self {
         let (step, mut points) = (count.div_ceil(STRETCHES), Vec::new());
         if step <= 2 {
             points.extend((0..count).map(point));
             return Self { name: name.to_owned(), colour: 0, style, points };
         }
         for first in (0..count).step_by(step) {
-            let stretch = (first..count.min(first + step)).map(&point).filter(|it| it.1.is_finite());
+            let stretch =
+                (first..count.min(first + step)).map(&point).filter(|it| it.1.is_finite());
             let ends = stretch.map(|it| (it, it)).reduce(|(low, high), (new, _)| {
                 (if new.1 < low.1 { new } else { low }, if new.1 > high.1 { new } else { high })
             });
@@ -76,16 +82,28 @@ impl Series {
         for (at, point) in placed.iter().enumerate() {
             let _ = match (*point, self.style) {
                 (None, _) => Ok(()),
-                (Some((left, top)), Style::Bars) => write!(path, "M{left:.1} {:.1}V{top:.1}", y.place(0.0).unwrap_or(top)),
-                (Some((left, top)), _) if is_joined && !self.follows_gap(at) => write!(path, "L{left:.1} {top:.1}"),
+                (Some((left, top)), Style::Bars) => {
+                    write!(path, "M{left:.1} {:.1}V{top:.1}", y.place(0.0).unwrap_or(top))
+                }
+                (Some((left, top)), _) if is_joined && !self.follows_gap(at) => {
+                    write!(path, "L{left:.1} {top:.1}")
+                }
                 (Some((left, top)), _) => write!(path, "M{left:.1} {top:.1}h0"),
             };
             is_joined = point.is_some();
         }
         let (stroke, width, cap) = match self.style {
             Style::Faint => ("var(--rest)".to_owned(), 1.0, "round"),
-            Style::Bars => (colour(self.colour), (0.7 * (x.pixels.1 - x.pixels.0) / (placed.len() + 1) as f64).clamp(1.0, 40.0), "butt"),
-            _ => (colour(self.colour), if placed.len() < 2 * STRETCHES - 50 { 1.6 } else { 1.0 }, "round"),
+            Style::Bars => (
+                colour(self.colour),
+                (0.7 * (x.pixels.1 - x.pixels.0) / (placed.len() + 1) as f64).clamp(1.0, 40.0),
+                "butt",
+            ),
+            _ => (
+                colour(self.colour),
+                if placed.len() < 2 * STRETCHES - 50 { 1.6 } else { 1.0 },
+                "round",
+            ),
         };
         html! {
             path d=(path) style={ "stroke:" (stroke) } stroke-width=(format!("{width:.1}")) stroke-linecap=(cap) {}
@@ -97,7 +115,9 @@ impl Series {
 
     /// Whether bands were left out before this point of a plain line.
     fn follows_gap(&self, at: usize) -> bool {
-        let step = |at: usize| Some((self.points.get(at)?.0 - self.points.get(at.checked_sub(1)?)?.0).abs());
+        let step = |at: usize| {
+            Some((self.points.get(at)?.0 - self.points.get(at.checked_sub(1)?)?.0).abs())
+        };
         let (own, others) = (step(at).unwrap_or(0.0), step(at - 1).zip(step(at + 1)));
         let is_spectrum = self.style == Style::Line && (30..STRETCHES).contains(&self.points.len());
         is_spectrum && others.is_some_and(|others| own > 5.0 * others.0.max(others.1))
@@ -106,10 +126,12 @@ impl Series {
 
 impl Chart<'_> {
     pub fn draw(&self, (width, height): (u32, u32)) -> Markup {
-        let [left, top, right, bottom] = [MARGINS[0], MARGINS[1], f64::from(width) - MARGINS[2], f64::from(height) - MARGINS[3]];
+        let [left, top, right, bottom] =
+            [MARGINS[0], MARGINS[1], f64::from(width) - MARGINS[2], f64::from(height) - MARGINS[3]];
         let points = || self.series.iter().flat_map(|it| &it.points);
         let room = if self.series.iter().any(|it| it.style == Style::Bars) { 0.5 } else { 0.0 };
-        let mut x = Scale::new(points().flat_map(|it| [it.0 - room, it.0 + room]), false, (left, right));
+        let mut x =
+            Scale::new(points().flat_map(|it| [it.0 - room, it.0 + room]), false, (left, right));
         x.is_whole = points().all(|it| it.0.is_nan() || it.0.fract() == 0.0);
         let zero = (!self.is_tight).then_some(0.0);
         let y = Scale::new(points().map(|it| it.1).chain(zero), self.is_logarithmic, (bottom, top));
@@ -152,7 +174,9 @@ impl Scale {
         let mut scale = Self { ends: (0.0, 0.5), pixels, is_logarithmic, is_whole: is_logarithmic };
         let halves = values.filter_map(|value| scale.half(value)).map(|half| (half, half));
         scale.ends = match halves.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))) {
-            Some((least, greatest)) if is_logarithmic => ((2.0 * least).floor() / 2.0, ((2.0 * greatest).floor() + 1.0) / 2.0),
+            Some((least, greatest)) if is_logarithmic => {
+                ((2.0 * least).floor() / 2.0, ((2.0 * greatest).floor() + 1.0) / 2.0)
+            }
             Some((least, greatest)) if least < greatest => (least, greatest),
             Some((only, _)) => (only, only + only.abs().max(0.5)),
             None => scale.ends,
@@ -161,7 +185,8 @@ impl Scale {
     }
 
     fn half(&self, value: f64) -> Option<f64> {
-        Some(if self.is_logarithmic { value.log10() } else { value } / 2.0).filter(|it| it.is_finite())
+        Some(if self.is_logarithmic { value.log10() } else { value } / 2.0)
+            .filter(|it| it.is_finite())
     }
 
     fn place(&self, value: f64) -> Option<f64> {
@@ -174,12 +199,14 @@ impl Scale {
         let count = ((self.pixels.1 - self.pixels.0).abs() / apart).max(2.5);
         let rough = (self.ends.1 - self.ends.0) / count * 2.0;
         let unit = 10_f64.powf(rough.log10().floor());
-        let step = unit * [1.0, 2.0, 5.0].into_iter().find(|size| 1.4 * size * unit >= rough).unwrap_or(10.0);
+        let step = unit
+            * [1.0, 2.0, 5.0].into_iter().find(|size| 1.4 * size * unit >= rough).unwrap_or(10.0);
         let step = if self.is_whole { step.max(1.0) } else { step };
         let first = (self.ends.0 / step * 2.0).ceil();
         let values = (0..2 * count as usize + 2).map(|at| (first + at as f64) * step);
         let values = values.filter(|value| value / 2.0 <= self.ends.1);
-        let values = values.map(|value| if self.is_logarithmic { 10_f64.powf(value) } else { value });
+        let values =
+            values.map(|value| if self.is_logarithmic { 10_f64.powf(value) } else { value });
         values.filter_map(|value| Some((self.place(value)?.round(), short(value, 8)))).collect()
     }
 }

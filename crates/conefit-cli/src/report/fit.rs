@@ -43,7 +43,10 @@ pub(crate) fn most_used<T: Real>(x: MatRef<'_, T>) -> Vec<usize> {
 fn totals<T: Real>(x: MatRef<'_, T>) -> Vec<f64> {
     let mut totals = vec![0.0; x.nrows()];
     for column in x.col_iter() {
-        totals.iter_mut().zip(column.iter()).for_each(|(total, x)| *total += x.to_f64().abs().max(0.0));
+        totals
+            .iter_mut()
+            .zip(column.iter())
+            .for_each(|(total, x)| *total += x.to_f64().abs().max(0.0));
     }
     totals
 }
@@ -52,7 +55,9 @@ impl<T: Real> Figures<'_, T> {
     /// Says so if some components are not drawn.
     pub(crate) fn remark(&self) -> String {
         match (self.shown.len(), self.fit.x().nrows()) {
-            (shown, all) if shown < all => format!(" These are the {shown} of {all} with the largest coefficients."),
+            (shown, all) if shown < all => {
+                format!(" These are the {shown} of {all} with the largest coefficients.")
+            }
             _ => String::new(),
         }
     }
@@ -60,49 +65,80 @@ impl<T: Real> Figures<'_, T> {
     pub(crate) fn add_components(&self, report: &mut Report, components: &Dataset) {
         let (labels, rows) = (components.labels(), components.shape().0);
         let names = labels.features.as_ref().filter(|_| labels.axis.is_none());
-        let position = |row: usize| labels.axis.as_ref().map_or(row as f64, |axis| axis.positions[row]);
+        let position =
+            |row: usize| labels.axis.as_ref().map_or(row as f64, |axis| axis.positions[row]);
         let mut order = Vec::from_iter(0..rows);
         order.sort_by(|&a, &b| position(a).total_cmp(&position(b)));
         let style = if names.is_some() { Style::Bars } else { Style::Line };
         let series = self.shown.iter().map(|(k, name)| {
             let mut values = vec![0.0; rows];
             components.tile(*k..k + 1, &mut Vec::new()).copy_column(0, &mut values);
-            let series = Series::new(name, style, rows, |at| (position(order[at]), values[order[at]]));
+            let series =
+                Series::new(name, style, rows, |at| (position(order[at]), values[order[at]]));
             (series, names.map(|names| largest(names, &values)).unwrap_or_default())
         });
-        let axis = labels.axis.as_ref().map_or("feature", |axis| axis.unit.as_deref().unwrap_or("position"));
+        let axis = labels
+            .axis
+            .as_ref()
+            .map_or("feature", |axis| axis.unit.as_deref().unwrap_or("position"));
         let charts = curves(series.collect(), [axis, "value"], names.is_none());
-        report.add("Components", &format!("Each component over the features of a sample.{}", self.remark()), charts);
+        report.add(
+            "Components",
+            &format!("Each component over the features of a sample.{}", self.remark()),
+            charts,
+        );
     }
 
     /// For samples that form no picture.
     pub(crate) fn add_coefficients(&self, report: &mut Report) {
         let (x, places) = (self.fit.x(), self.data.samples());
-        let is_stacked = x.ncols() <= STACKED.0 && x.col_iter().all(|it| it.iter().all(|x| x.to_f64() >= 0.0 || x.to_f64().is_nan()));
+        let is_stacked = x.ncols() <= STACKED.0
+            && x.col_iter().all(|it| it.iter().all(|x| x.to_f64() >= 0.0 || x.to_f64().is_nan()));
         if is_stacked {
-            return report.add("Coefficients", "Each component's share of each sample, and the sum of its coefficients.", [self.stacks(&places)]);
+            return report.add(
+                "Coefficients",
+                "Each component's share of each sample, and the sum of its coefficients.",
+                [self.stacks(&places)],
+            );
         }
         let series = self.shown.iter().map(|(k, name)| {
-            (Series::new(name, Style::Line, x.ncols(), |at| (places[at] as f64, x[(*k, at)].to_f64())), String::new())
+            (
+                Series::new(name, Style::Line, x.ncols(), |at| {
+                    (places[at] as f64, x[(*k, at)].to_f64())
+                }),
+                String::new(),
+            )
         });
         let charts = curves(series.collect(), ["sample", "coefficient"], x.ncols() <= 500);
-        report.add("Coefficients", &format!("How much of each component is in each sample.{}", self.remark()), charts);
+        report.add(
+            "Coefficients",
+            &format!("How much of each component is in each sample.{}", self.remark()),
+            charts,
+        );
     }
 
     pub(crate) fn add_residual(&self, report: &mut Report) {
         let (count, stored) = (self.fit.residual_norm.len(), self.data.stored());
-        let residual = |at: usize| if is_empty(self.fit, at) { f64::NAN } else { self.fit.residual_norm[at] };
+        let residual =
+            |at: usize| if is_empty(self.fit, at) { f64::NAN } else { self.fit.residual_norm[at] };
         let places = (count < stored.shape().1).then(|| self.data.samples());
         let Some(image) = stored.image() else {
             let style = if count <= STACKED.0 { Style::Bars } else { Style::Line };
             let place = |at: usize| places.as_ref().map_or(at, |places| places[at]) as f64;
             let series = vec![Series::new("", style, count, |at| (place(at), residual(at)))];
             let chart = Chart { axes: ["sample", "residual"], series, ..Chart::default() };
-            return report.add("Residual", "The norm of each sample minus its fit.", [chart.draw((WIDE.0, 200))]);
+            return report.add(
+                "Residual",
+                "The norm of each sample minus its fit.",
+                [chart.draw((WIDE.0, 200))],
+            );
         };
-        let mut some = Vec::from_iter((0..count).step_by((count / 20_000) | 1).map(residual).filter(|it| it.is_finite()));
+        let mut some = Vec::from_iter(
+            (0..count).step_by((count / 20_000) | 1).map(residual).filter(|it| it.is_finite()),
+        );
         some.sort_by(f64::total_cmp);
-        let at = |share: f64| some.get((share * some.len() as f64) as usize).or(some.last()).copied();
+        let at =
+            |share: f64| some.get((share * some.len() as f64) as usize).or(some.last()).copied();
         let top = at(RESIDUAL_TOP).filter(|&top| top > 0.0).or(at(1.0)).unwrap_or(0.0);
         let map = match places {
             None => Map::new(image, (0.0, top), residual),
@@ -122,22 +158,35 @@ impl<T: Real> Figures<'_, T> {
         let (levels, count) = (front.max_k() + 1, self.fit.residual_norm.len());
         let fitted = || (0..count).filter(|&sample| !is_empty(self.fit, sample));
         let of = |sample: usize, level: usize| front.residual_norm[sample * levels + level];
-        let own = |sample| Series::new("", Style::Faint, levels, |level| (level as f64, of(sample, level)));
+        let own = |sample| {
+            Series::new("", Style::Faint, levels, |level| (level as f64, of(sample, level)))
+        };
         let mut series = Vec::from_iter(fitted().step_by(count.div_ceil(FRONTS).max(1)).map(own));
         let share = (fitted().count() as f64).recip();
-        let mean = |level: usize| (level as f64, fitted().map(|sample| share * of(sample, level)).sum());
+        let mean =
+            |level: usize| (level as f64, fitted().map(|sample| share * of(sample, level)).sum());
         series.push(Series::new("mean of all samples", Style::Dots, levels, mean));
-        let chart = Chart { axes: ["nonzeros", "residual"], series, is_logarithmic: true, ..Chart::default() };
-        let text = "The least residual with each number of nonzeros. Grey lines are single samples.";
+        let chart = Chart {
+            axes: ["nonzeros", "residual"],
+            series,
+            is_logarithmic: true,
+            ..Chart::default()
+        };
+        let text =
+            "The least residual with each number of nonzeros. Grey lines are single samples.";
         report.add("Sparsity fronts", text, [chart.draw(HALF)]);
     }
 
     fn stacks(&self, places: &[usize]) -> Markup {
         let (x, totals) = (self.fit.x(), totals(self.fit.x()));
-        let parts = Vec::from_iter(self.shown.iter().enumerate().take(STACKED.1).filter(|part| totals[part.1.0] > 0.0));
-        let sums = Vec::from_iter(x.col_iter().map(|it| it.iter().map(|x| x.to_f64()).sum::<f64>()));
+        let parts = Vec::from_iter(
+            self.shown.iter().enumerate().take(STACKED.1).filter(|part| totals[part.1.0] > 0.0),
+        );
+        let sums =
+            Vec::from_iter(x.col_iter().map(|it| it.iter().map(|x| x.to_f64()).sum::<f64>()));
         let names = self.data.stored().labels().samples.as_ref();
-        let others = (totals.iter().filter(|&&total| total > 0.0).count() > parts.len()).then(|| ("others", "var(--rest)".to_owned()));
+        let others = (totals.iter().filter(|&&total| total > 0.0).count() > parts.len())
+            .then(|| ("others", "var(--rest)".to_owned()));
         html! {
             figure.chart style={ "width:" (WIDE.0) "px" } {
                 (legend(parts.iter().map(|(at, part)| (part.1.as_str(), colour(*at))).chain(others)))
@@ -159,9 +208,14 @@ impl<T: Real> Figures<'_, T> {
 /// One chart of all series if they `may_overlap` and are few, and otherwise one each with its subtitle.
 fn curves(series: Vec<(Series, String)>, axes: [&str; 2], may_overlap: bool) -> Vec<Markup> {
     let is_overlaid = may_overlap && series.len() <= OVERLAID;
-    let series = series.into_iter().enumerate().map(|(at, (series, subtitle))| (series.in_colour(at), subtitle));
+    let series = series
+        .into_iter()
+        .enumerate()
+        .map(|(at, (series, subtitle))| (series.in_colour(at), subtitle));
     if is_overlaid {
-        return vec![Chart { axes, series: series.map(|it| it.0).collect(), ..Chart::default() }.draw(WIDE)];
+        return vec![
+            Chart { axes, series: series.map(|it| it.0).collect(), ..Chart::default() }.draw(WIDE),
+        ];
     }
     let own = |(mut series, subtitle): (Series, String)| {
         let title = std::mem::take(&mut series.name);

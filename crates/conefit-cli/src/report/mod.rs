@@ -33,7 +33,12 @@ pub(crate) struct Report {
 
 impl Report {
     /// Adds a section, unless it has no figure.
-    pub(crate) fn add(&mut self, title: &str, text: &str, figures: impl IntoIterator<Item = Markup>) {
+    pub(crate) fn add(
+        &mut self,
+        title: &str,
+        text: &str,
+        figures: impl IntoIterator<Item = Markup>,
+    ) {
         let figures = Vec::from_iter(figures);
         self.sections.extend((!figures.is_empty()).then(|| {
             html! {
@@ -77,7 +82,7 @@ impl Report {
                     @if let Some(advice) = &self.advice { p #advice role="alert" { b { "Warning: " } (advice) } }
                     main { @for section in &self.sections { (section) } }
                     section #summary { h2 { "Summary" } (table(lines.iter().cloned())) }
-                    section #settings { h2 { "Settings" } (table(entries(&summary["settings"]))) }
+                    section #settings { h2 { "Settings" } (table(entries(&summary["settings"]).chain([("not listed", "the default".to_owned())]))) }
                     section #input {
                         h2 { "Input" }
                         @for (role, input) in summary["inputs"].as_object().into_iter().flatten() {
@@ -111,8 +116,12 @@ fn plain(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        Value::Array(items) => Vec::from_iter(items.iter().take(LONGEST_CELL).map(plain)).join(", "),
-        Value::Object(_) => Vec::from_iter(entries(value).map(|(name, value)| format!("{name} {value}"))).join(", "),
+        Value::Array(items) => {
+            Vec::from_iter(items.iter().take(LONGEST_CELL).map(plain)).join(", ")
+        }
+        Value::Object(_) => {
+            Vec::from_iter(entries(value).map(|(name, value)| format!("{name} {value}"))).join(", ")
+        }
         value => value.to_string(),
     }
 }
@@ -131,7 +140,11 @@ fn label(text: &str) -> String {
 /// A number in at most this many significant digits.
 pub(crate) fn short(value: f64, digits: usize) -> String {
     let value: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
-    if value == 0.0 || (1e-4..1e6).contains(&value.abs()) { format!("{}", value + 0.0) } else { format!("{value:e}") }
+    if value == 0.0 || (1e-4..1e6).contains(&value.abs()) {
+        format!("{}", value + 0.0)
+    } else {
+        format!("{value:e}")
+    }
 }
 
 /// The colour of a series, as CSS.

@@ -30,11 +30,14 @@ impl Picture {
     pub(crate) fn draw_at(&self, size: f64) -> Markup {
         let Self { title, map, ends } = self;
         let (width, height) = (map.width as f64, map.height as f64);
-        let zoom = (size * SIDE / (width * height).sqrt()).min(LARGEST.0 / width).min(LARGEST.1 / height);
+        let zoom =
+            (size * SIDE / (width * height).sqrt()).min(LARGEST.0 / width).min(LARGEST.1 / height);
         let [width, height] = [width, height].map(|side| (side * zoom).round().max(8.0));
         let mut png = Vec::new();
         map.encode(&mut png).expect("a small picture fits in memory");
-        let stops = (0..=8).map(|stop| Map::colour(f64::from(stop) / 8.0)).map(|[r, g, b]| format!(",rgb({r} {g} {b})"));
+        let stops = (0..=8)
+            .map(|stop| Map::colour(f64::from(stop) / 8.0))
+            .map(|[r, g, b]| format!(",rgb({r} {g} {b})"));
         let ends = ends.clone().unwrap_or([map.range.0, map.range.1].map(|end| short(end, 3)));
         html! {
             figure.map style={ "width:" (width.max(NARROWEST)) "px" } {

@@ -125,7 +125,9 @@ impl Dataset {
                         let (pattern, values) = pattern.transposed(self.into_values())?;
                         Self::from_parts((features, samples), Some(pattern), values)
                     }
-                    None => Self::from_store(self.store, &[features, samples], transposed(self.order))?,
+                    None => {
+                        Self::from_store(self.store, &[features, samples], transposed(self.order))?
+                    }
                 };
                 Ok(Self { layout: Layout::Rows, labels, ..turned })
             }

@@ -35,7 +35,9 @@ impl Dataset {
 
     /// A copy as `int16` if the values are `int8`.
     pub(crate) fn without_signed_bytes(&self) -> Option<Self> {
-        let Some(Values::I8(values)) = (self.dtype() == Dtype::I8).then(|| self.values()) else { return None };
+        let Some(Values::I8(values)) = (self.dtype() == Dtype::I8).then(|| self.values()) else {
+            return None;
+        };
         let values = Values::I16(values.iter().copied().map(i16::from).collect());
         Some(Self { store: values.into(), ..self.clone() })
     }
@@ -44,7 +46,10 @@ impl Dataset {
     pub(crate) fn measured_features(&self) -> Vec<bool> {
         let mut found = vec![false; self.features];
         let visit = |values: &[f64]| {
-            values.iter().zip((0..found.len()).cycle()).for_each(|(value, at)| found[at] |= !value.is_nan());
+            values
+                .iter()
+                .zip((0..found.len()).cycle())
+                .for_each(|(value, at)| found[at] |= !value.is_nan());
             if found.contains(&false) { Ok(()) } else { Err(()) }
         };
         if self.try_computed(visit).is_some() {

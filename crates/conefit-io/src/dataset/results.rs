@@ -21,7 +21,12 @@ impl Dataset {
         self.per_sample_from(Store::Memory(values.into()), rows, names)
     }
 
-    pub(crate) fn per_sample_from(&self, store: Store, rows: usize, names: Option<Vec<String>>) -> Result<Self, Error> {
+    pub(crate) fn per_sample_from(
+        &self,
+        store: Store,
+        rows: usize,
+        names: Option<Vec<String>>,
+    ) -> Result<Self, Error> {
         let result = Self::from_store(store, &[rows, self.samples], Order::F)?;
         let labels = Labels { features: names, samples: self.labels.samples.clone(), axis: None };
         result.placed_like(self).with_labels(labels)

@@ -90,7 +90,9 @@ impl Dataset {
         self.values();
         match self.store {
             Store::Memory(values) => values,
-            Store::File(_, copy) | Store::Computed(_, copy) => copy.into_inner().expect("the values have been loaded"),
+            Store::File(_, copy) | Store::Computed(_, copy) => {
+                copy.into_inner().expect("the values have been loaded")
+            }
         }
     }
 
@@ -102,7 +104,10 @@ impl Dataset {
     }
 
     /// If the values are yet to be computed, visits those of a few samples at a time until that fails.
-    pub(crate) fn try_computed<E>(&self, mut visit: impl FnMut(&[f64]) -> Result<(), E>) -> Option<Result<(), E>> {
+    pub(crate) fn try_computed<E>(
+        &self,
+        mut visit: impl FnMut(&[f64]) -> Result<(), E>,
+    ) -> Option<Result<(), E>> {
         const VALUES: usize = 1 << 17;
         let Store::Computed(recipe, _) = &self.store else { return None };
         let (step, mut values) = (VALUES.div_ceil(self.features.max(1)), Vec::new());
@@ -118,7 +123,10 @@ impl Dataset {
     pub(crate) fn borrow<E: Pod>(&self, sample: usize) -> Option<Block<'_, E>> {
         match self.file() {
             Some(file) => file.borrow(self.arrangement(), sample),
-            None => Some((0, self.view(with_vector!(self.values(), vector => bytemuck::cast_slice(vector))))),
+            None => Some((
+                0,
+                self.view(with_vector!(self.values(), vector => bytemuck::cast_slice(vector))),
+            )),
         }
     }
 

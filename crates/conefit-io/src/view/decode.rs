@@ -123,9 +123,14 @@ impl Decoder {
             || {
                 let mut is_clean = true;
                 for column in 0..values.ncols() {
-                    fetch(line(values, column), AHEAD * values.col_stride().unsigned_abs(), values.nrows());
+                    fetch(
+                        line(values, column),
+                        AHEAD * values.col_stride().unsigned_abs(),
+                        values.nrows(),
+                    );
                     for value in line(values, column).iter().map(|value| value.to_f64()) {
-                        is_clean &= !((one.0 <= value) & (value <= one.1) | (other.0 <= value) & (value <= other.1));
+                        is_clean &= !((one.0 <= value) & (value <= one.1)
+                            | (other.0 <= value) & (value <= other.1));
                     }
                 }
                 is_clean

@@ -97,7 +97,12 @@ impl View {
             let tile = self.tile(columns.clone(), &mut scratch.0).to_f64(&mut scratch.1);
             let is_by_sample = tile.row_stride() == 1;
             let lines = if is_by_sample { tile } else { tile.transpose() };
-            let has_nan = |values: &[f64]| vectorized(#[inline(always)] || values.iter().fold(false, |any, value| any | value.is_nan()));
+            let has_nan = |values: &[f64]| {
+                vectorized(
+                    #[inline(always)]
+                    || values.iter().fold(false, |any, value| any | value.is_nan()),
+                )
+            };
             for at in (0..lines.ncols()).filter(|&at| has_nan(line(lines, at))) {
                 for (place, &value) in line(lines, at).iter().enumerate() {
                     let (feature, sample) = if is_by_sample { (place, at) } else { (at, place) };

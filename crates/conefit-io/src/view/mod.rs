@@ -69,7 +69,8 @@ impl View {
         let (features, samples) = (Subset::all(features), Subset::all(samples));
         let stored = Arc::new(stored);
         let gaps = OnceLock::new();
-        Self { stored, decoder, bad_bands, features, samples, sparse: None, gaps, notes }.refreshed()
+        Self { stored, decoder, bad_bands, features, samples, sparse: None, gaps, notes }
+            .refreshed()
     }
 
     /// Leaves out the [bad bands](Self::bad_bands).

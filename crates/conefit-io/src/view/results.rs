@@ -35,15 +35,25 @@ impl View {
 
     /// As [`per_sample`](Self::per_sample), where `values` gives those of the sample at a position.
     /// They are computed as they are written to `.npy` or ENVI, and then take no memory.
-    pub fn computed_per_sample<const N: usize>(&self, names: [&str; N], values: impl Fn(usize) -> [f64; N] + Send + Sync + 'static) -> Dataset {
+    pub fn computed_per_sample<const N: usize>(
+        &self,
+        names: [&str; N],
+        values: impl Fn(usize) -> [f64; N] + Send + Sync + 'static,
+    ) -> Dataset {
         let places = (!self.samples.is_all()).then(|| self.samples.places());
         let fill = Arc::new(move |first: usize, out: &mut [f64]| {
             for (out, sample) in out.as_chunks_mut().0.iter_mut().zip(first..) {
-                *out = places.as_ref().map_or(Some(sample), |places| places[sample]).map_or([f64::NAN; N], &values);
+                *out = places
+                    .as_ref()
+                    .map_or(Some(sample), |places| places[sample])
+                    .map_or([f64::NAN; N], &values);
             }
         });
-        let store = Store::Computed(Recipe { length: N * self.stored.shape().1, fill }, OnceLock::new());
-        self.stored.per_sample_from(store, N, Some(names.map(str::to_owned).into())).expect("the lengths agree")
+        let store =
+            Store::Computed(Recipe { length: N * self.stored.shape().1, fill }, OnceLock::new());
+        self.stored
+            .per_sample_from(store, N, Some(names.map(str::to_owned).into()))
+            .expect("the lengths agree")
     }
 
     /// As [`Dataset::components`], from values for the features that are shown. The others get NaN.

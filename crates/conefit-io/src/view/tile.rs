@@ -35,7 +35,8 @@ impl View {
         let (mut buffer, mut done, mut is_by_sample) = (Vec::<E>::new(), 0, true);
         let sample = |at: usize| self.samples.get(columns.start + at);
         while done < width {
-            let end = (sample(width - 1) + 1).clamp(sample(done) + 1, sample(done) + COPIED_SAMPLES);
+            let end =
+                (sample(width - 1) + 1).clamp(sample(done) + 1, sample(done) + COPIED_SAMPLES);
             let (first, block) = self.stored.block(sample(done)..end, &mut buffer);
             let held = first..first + block.ncols();
             let count = (done..width).take_while(|&at| held.contains(&sample(at))).count();
@@ -51,7 +52,8 @@ impl View {
             if let Some(alpha) = self.decoder.alpha {
                 for at in places.filter(|&at| block[(alpha, sample(at) - first)].to_f64() == 0.0) {
                     for row in (0..height).filter(|&row| self.features.get(row) != alpha) {
-                        scratch[if is_by_sample { at * height + row } else { row * width + at }] = f64::NAN;
+                        scratch[if is_by_sample { at * height + row } else { row * width + at }] =
+                            f64::NAN;
                     }
                 }
             }
@@ -61,7 +63,8 @@ impl View {
         if is_by_sample {
             return Tile::from_columns(scratch, height, width);
         }
-        f64::in_place(MatRef::from_row_major_slice(scratch, height, width)).expect("rows are contiguous")
+        f64::in_place(MatRef::from_row_major_slice(scratch, height, width))
+            .expect("rows are contiguous")
     }
 
     /// The stored floats themselves, if none of these needs decoding.
@@ -69,7 +72,8 @@ impl View {
         let is_float = matches!(self.stored.dtype(), Dtype::F32 | Dtype::F64);
         let run = self.samples.run(columns).filter(|_| is_float && self.features.is_all())?;
         let (first, block) = self.stored.borrow::<E>(run.start)?;
-        let block = (run.end - first <= block.ncols()).then(|| block.subcols(run.start - first, run.len()))?;
+        let block = (run.end - first <= block.ncols())
+            .then(|| block.subcols(run.start - first, run.len()))?;
         let lines = if self.stored.is_by_sample() { block } else { block.transpose() };
         E::in_place(block).filter(|_| self.decoder.keeps(lines))
     }
@@ -90,7 +94,11 @@ impl View {
                     let sample = line(block, self.samples.get(at) - first);
                     fetch(sample, AHEAD * sample.len(), sample.len());
                     convert(sample, (&runs, 0), out);
-                    self.decoder.decode_run(out, #[inline(always)] |row| scales[row]);
+                    self.decoder.decode_run(
+                        out,
+                        #[inline(always)]
+                        |row| scales[row],
+                    );
                 }
             },
         );
@@ -109,10 +117,15 @@ impl View {
             #[inline(always)]
             || {
                 for (row, out) in out.chunks_mut(stride).enumerate() {
-                    let (out, later) = (&mut out[..count], self.features.get((row + AHEAD) % scales.len()));
+                    let (out, later) =
+                        (&mut out[..count], self.features.get((row + AHEAD) % scales.len()));
                     fetch(line(block.transpose(), later), runs[0].start - first, count);
                     convert(line(block.transpose(), self.features.get(row)), (&runs, first), out);
-                    self.decoder.decode_run(out, #[inline(always)] |_| scales[row]);
+                    self.decoder.decode_run(
+                        out,
+                        #[inline(always)]
+                        |_| scales[row],
+                    );
                 }
             },
         );
@@ -128,7 +141,9 @@ pub(super) fn line<E>(matrix: MatRef<'_, E>, column: usize) -> &[E] {
 /// Asks for `count` values from the index `first` on, which may lie past the line.
 #[inline(always)]
 pub(super) fn fetch<E>(line: &[E], first: usize, count: usize) {
-    (first..=first + count).step_by(64 / size_of::<E>()).for_each(|at| prefetch(line.as_ptr().wrapping_add(at)));
+    (first..=first + count)
+        .step_by(64 / size_of::<E>())
+        .for_each(|at| prefetch(line.as_ptr().wrapping_add(at)));
 }
 
 /// Fills `out` with some runs of a line whose indices start at `first`.
@@ -137,6 +152,8 @@ fn convert<E: Element>(line: &[E], (runs, first): (&[Range<usize>], usize), mut 
     for run in runs {
         let own;
         (own, out) = out.split_at_mut(run.len());
-        own.iter_mut().zip(&line[run.start - first..]).for_each(|(out, value)| *out = value.to_f64());
+        own.iter_mut()
+            .zip(&line[run.start - first..])
+            .for_each(|(out, value)| *out = value.to_f64());
     }
 }

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from ._conefit import Factors, factor
-from .constraints import Constraint
+from .constraints import Constraint, _check_whole
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -41,11 +41,12 @@ def palm(
     sweeps : int, optional
         The most sweeps, 500 by default. The result is the best that one of them reached.
     order : {"left", "right"}, optional
-        Where each sweep begins.
+        Where each sweep begins: "left" by default, and "right" for a wide matrix.
     inner : sequence of int, optional
         The sides that neighbouring factors share; ``min(m, n)`` by default.
     init : Operator or sequence of matrices, optional
-        The start. By default the first factor to be updated is zero, and the others identities.
+        The start. By default the first factor to be updated is zero, and the others identities;
+        if that leaves an inner index unused, a second run starts from perturbed ones.
     target_error : float, optional
         Also stop at this relative error.
     threads, time_limit, progress
@@ -159,8 +160,8 @@ def butterfly(
     """
     if isinstance(permutation, str):
         return _Keywords("butterfly", permutation=permutation).solve(M, **run)
-    orders = [list(order) for order in permutation]
-    if len(orders) != 2 or min(min(order, default=0) for order in orders) < 0:
+    orders = [_listed(order, "each permutation") for order in _listed(permutation, "permutation")]
+    if len(orders) != 2 or not all(hasattr(i, "__index__") and i >= 0 for it in orders for i in it):
         raise ValueError("permutation must be a name, or the indices (rows, columns)")
     return _Keywords("butterfly", orders=orders).solve(M, **run)
 
@@ -177,7 +178,8 @@ def compress(
     """Approximate `M` by a product with at most ``M.size / gain`` nonzeros.
 
     It chooses the constraints, and is no worse than the truncated SVD of equal storage. `sweeps`
-    (200 by default) and the other keywords are those of `palm`, or with `fit`, of `bhtp`.
+    (200 by default), `target_error`, `threads`, `time_limit` and `progress` are as in `palm`, and
+    `fit` as in `bhtp`.
     """
     keywords = _Keywords("palm", sweeps=sweeps, target_error=target_error, gain=gain, fit=fit)
     return keywords.solve(M, **run)
@@ -195,6 +197,12 @@ def dft(n: int) -> Operator:
     from ._operator import Operator
 
     return Operator(Factors.transform(n, True))
+
+
+def _listed(values: Any, name: str) -> list[Any]:
+    if not isinstance(values, Iterable):
+        raise TypeError(f"{name} must be a sequence, not {type(values).__name__}")
+    return list(values)
 
 
 @dataclass
@@ -224,10 +232,22 @@ class _Keywords:
         threads: int | None = None,
         time_limit: float | None = None,
         progress: Callable[[Progress], object] | None = None,
+        **unknown: Any,
     ) -> Operator:
         from ._arrays import doubles
         from ._operator import Operator
 
+        if unknown:
+            raise TypeError(f"this function takes no keyword {next(iter(unknown))!r}")
+        if self.init is not None and self.inner is not None:
+            raise ValueError("init sets the inner sides, so leave out inner")
+        for name in ("constraints", "residuals", "inner"):
+            if getattr(self, name) is not None:
+                setattr(self, name, _listed(getattr(self, name), name))
+        sizes = [("sweeps", self.sweeps), ("interval", self.interval)]
+        sizes += zip(("factors", "k", "s"), self.sizes, strict=True)
+        for name, value in sizes + [("each of inner", side) for side in self.inner or ()]:
+            _check_whole(value, name)
         given = [*(self.constraints or ()), *(self.residuals or ())]
         if not all(isinstance(it, Constraint) for it in given):
             raise TypeError("constraints must come from conefit.constraints")

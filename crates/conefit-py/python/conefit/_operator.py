@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse
@@ -14,6 +14,9 @@ from scipy.sparse.linalg import LinearOperator
 
 from ._arrays import doubles
 from ._conefit import Factors
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Operator(LinearOperator):
@@ -83,9 +86,16 @@ class Operator(LinearOperator):
         """The product as a matrix."""
         return self._core.to_dense(self.threads)
 
-    def norm(self, ord: str | float = "fro") -> float:
+    def norm(self, ord: str | float | None = "fro") -> float:
         """The norm "fro", 2, 1 or ``np.inf`` of the product."""
+        ord = "fro" if ord is None else ord
         return self._core.norm(ord if isinstance(ord, str) else f"{ord:g}", self.threads)
+
+    def plot(self) -> Figure:
+        """Draw the factors' supports, and any history. It needs the extra ``conefit[plot]``."""
+        from . import _plot
+
+        return _plot.supports(self)
 
     def dot(self, x: Any) -> Any:
         """The product with a vector, a matrix, a number or another operator."""

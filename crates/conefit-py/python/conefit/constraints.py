@@ -11,8 +11,9 @@ array([[0. , 2.9],
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from ._conefit import project_matrix
@@ -31,6 +32,9 @@ class Constraint:
     nonnegative: bool = False
     normalized: bool = False
 
+    def __post_init__(self) -> None:
+        _check_whole(self.k, "k")
+
     def project(self, U: ArrayLike) -> NDArray[Any]:
         """The nearest member, as a dense array of float64 or complex128."""
         from ._arrays import doubles
@@ -44,6 +48,11 @@ class Constraint:
     def _like(self, matrix: NDArray[Any]) -> Constraint:
         is_constant = self.name == "constant"
         return replace(self, data=self.data.astype(matrix.dtype)) if is_constant else self
+
+
+def _check_whole(value: Any, name: str) -> None:
+    if value is not None and not isinstance(value, Integral):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
 
 
 def free(**options: Any) -> Constraint:
@@ -88,7 +97,7 @@ def support(mask: ArrayLike, **options: Any) -> Constraint:
 
 def blocks(shapes: int | Sequence[tuple[int, int]], **options: Any) -> Constraint:
     """Blocks along the diagonal: of these shapes, or this many of even size."""
-    if isinstance(shapes, Sequence):
+    if isinstance(shapes, Iterable):
         return Constraint("blocks", data=[tuple(shape) for shape in shapes], **options)
     return Constraint("blocks", shapes, **options)
 

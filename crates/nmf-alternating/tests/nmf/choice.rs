@@ -82,3 +82,21 @@ fn high_counts_do_not_hide_the_last_component() {
     let curve = choose_rank(&data, &settings(|it| it.loss = Loss::Kl), &Budget::default());
     assert_eq!(curve.unwrap().rank, 10);
 }
+
+#[test]
+fn very_many_samples_start_from_a_few_and_reach_the_noise() {
+    let (w, h) = (crate::thinned(512, 3, 0.5, 1), crate::thinned(3, 1 << 17, 0.5, 2));
+    // Rounding to bytes is the noise.
+    let exact = |i: usize, j: usize| 80.0 * (0..3).map(|k| w[(i, k)] * h[(k, j)]).sum::<f64>();
+    let bytes = Vec::from_iter((0..512 << 17).map(|at| (exact(at % 512, at / 512) + 0.5) as u8));
+    let found =
+        run(faer::MatRef::from_column_major_slice(&bytes, 512, 1 << 17), 3, &Settings::default());
+    assert!(found.history.len() < 10 && found.status == nnls_core::Status::Converged);
+    let some = (0..1 << 17).step_by(101);
+    let noise: f64 = some
+        .clone()
+        .flat_map(|j| (0..512).map(move |i| (i, j)))
+        .map(|(i, j)| (exact(i, j) - f64::from(bytes[j * 512 + i])).powi(2))
+        .sum();
+    assert!(some.map(|j| found.fit.residual_norm[j].powi(2)).sum::<f64>() < noise);
+}

@@ -401,9 +401,14 @@ impl<M: Solver> Engine<M> {
             let method = part.solver.solve(batch, &mut self.workspace);
             tally.method.get_or_insert(method);
         }
-        let is_as_given = std::ptr::eq(part.solver, job.solver) && part.scale == 1.0 && part.roots.is_none();
+        let is_as_given =
+            std::ptr::eq(part.solver, job.solver) && part.scale == 1.0 && part.roots.is_none();
         if let Some(norms) = job.samples.norms.filter(|_| is_as_given) {
-            norms.note(job.columns.start, part.places, &self.products.energy()[..part.tile.shape().1]);
+            norms.note(
+                job.columns.start,
+                part.places,
+                &self.products.energy()[..part.tile.shape().1],
+            );
         }
         kernel::dispatch(Delivery {
             atoms,

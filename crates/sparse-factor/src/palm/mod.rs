@@ -2,13 +2,15 @@
 
 mod cache;
 mod htp;
+mod state;
 
 use faer::{Mat, MatRef, unzip, zip};
 use nnls_core::{Budget, Status, Watch};
 
 use self::cache::{Cache, Quadratic, with_dense};
+pub(crate) use self::state::State;
 use crate::error::setting;
-use crate::scalar::{inner, real};
+use crate::scalar::inner;
 use crate::target::{EXACT, Target};
 use crate::{Approximation, Constraint, Error, Factor, Operator, Scalar};
 
@@ -24,8 +26,8 @@ pub struct Settings<T> {
     pub method: Method,
     /// The most sweeps. It is 500 by default, and 30 for each step of the hierarchical method.
     pub sweeps: Option<usize>,
-    /// The order of the updates within a sweep. By default it is from the left, or as a
-    /// [`Plan`](crate::Plan) says.
+    /// The order of the updates within a sweep. By default it is from the left, for a wide matrix from
+    /// the right, or as a [`Plan`](crate::Plan) says.
     pub order: Option<Order>,
     /// A run also ends once its relative error is at most this.
     pub target_error: Option<f64>,
@@ -33,7 +35,8 @@ pub struct Settings<T> {
     /// shape, or else the shorter side of the matrix.
     pub inner: Option<Vec<usize>>,
     /// The factors to start from, which need not meet the constraints. By default the first to be updated
-    /// is zero, and the others are identities.
+    /// is zero, and the others are identities; if that leaves an inner index unused, a second run
+    /// starts from perturbed identities.
     pub start: Option<Operator<T>>,
 }
 
@@ -127,17 +130,27 @@ pub fn palm<T: Scalar>(
     let watch = Watch::start(budget);
     let target = Target::new(matrix, &watch)?;
     let shapes = settings.shapes(matrix.shape(), constraints)?;
-    let schedule = settings.schedule(500, Order::FromLeft);
-    let start = match &settings.start {
-        Some(start) => State::given(start, constraints, &target, &watch),
-        None => State::usual(&shapes, schedule.order),
+    let is_wide = matrix.nrows() < matrix.ncols();
+    let schedule = settings.schedule(500, if is_wide { Order::FromRight } else { Order::FromLeft });
+    let scaled = target.scaled();
+    let run_from = |start| {
+        watch.begin("sweeping", schedule.sweeps);
+        sweep(scaled.as_ref(), constraints, start, &schedule, &watch)
     };
-    watch.begin("sweeping", schedule.sweeps);
-    sweep(target.scaled().as_ref(), constraints, start, &schedule, &watch).finish(
-        &target,
-        constraints,
-        &watch,
-    )
+    let usual = || State::usual(scaled.as_ref(), &shapes, schedule.order);
+    let mut run = run_from(
+        settings
+            .start
+            .as_ref()
+            .map_or_else(usual, |start| State::given(start, constraints, &target, &watch)),
+    );
+    // An index that is zero on both sides has no gradient, so it would never be used.
+    if settings.start.is_none() && run.status == Status::Heuristic && run.state.has_unused_index() {
+        let second = run_from(usual().perturbed(constraints, &watch));
+        run.status = second.status;
+        run = if second.error < run.error { second } else { run };
+    }
+    run.finish(&target, constraints, &watch)
 }
 
 impl<T: Scalar> Settings<T> {
@@ -235,55 +248,12 @@ pub(crate) struct Schedule {
     pub balanced: Option<Order>,
 }
 
-/// `weight` times the product of `factors`.
-#[derive(Clone)]
-pub(crate) struct State<T> {
-    pub factors: Vec<Factor<T>>,
-    pub weight: f64,
-}
-
 /// The best state of a run, with its error.
 pub(crate) struct Run<T> {
     pub state: State<T>,
     pub error: f64,
     pub history: Vec<f64>,
     pub status: Status,
-}
-
-impl<T: Scalar> State<T> {
-    pub fn usual(shapes: &[(usize, usize)], order: Order) -> Self {
-        let first = if order == Order::FromLeft { 0 } else { shapes.len() - 1 };
-        let factors = shapes
-            .iter()
-            .enumerate()
-            .map(|(at, &shape)| Factor::diagonal(shape, real(f64::from(at != first))));
-        Self { factors: factors.collect(), weight: 1.0 }
-    }
-
-    /// The user's factors, each brought near 1 unless its constraint has a scale, and their best weight.
-    fn given(
-        start: &Operator<T>,
-        constraints: &[Constraint<T>],
-        target: &Target<'_, T>,
-        watch: &Watch<'_>,
-    ) -> Self {
-        let rescaled = |(factor, constraint): (&Factor<T>, &Constraint<T>)| {
-            let norm = with_dense(factor, |dense| dense.norm_l2());
-            factor.map(|value| {
-                if constraint.set.is_cone() && norm >= f64::MIN_POSITIVE {
-                    value.times(norm.recip())
-                } else {
-                    value
-                }
-            })
-        };
-        let (factors, matrix) = (
-            Vec::from_iter(start.factors().iter().zip(constraints).map(rescaled)),
-            target.scaled(),
-        );
-        let error = Cache::new(matrix.as_ref(), factors.clone()).around(0, watch);
-        Self { weight: best_weight(&error, &factors[0], watch).map_or(1.0, |it| it.0), factors }
-    }
 }
 
 impl<T: Scalar> Run<T> {

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from .readable import Readable
+
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
@@ -18,8 +20,8 @@ class Image(NamedTuple):
     order: Literal["C", "F"]
 
 
-@dataclass(eq=False, slots=True)
-class Dataset:
+@dataclass(eq=False, slots=True, repr=False)
+class Dataset(Readable):
     """An array with what its file says about it. Solvers take its NaNs for missing entries.
 
     Attributes
@@ -50,6 +52,8 @@ class Dataset:
     notes : list of str
         What was taken for header, labels and axis, and what was decoded.
     """
+
+    _shown = "values variable image axis axis_unit feature_names sample_names bad_bands crs notes"
 
     values: Any
     variable: str | None = None

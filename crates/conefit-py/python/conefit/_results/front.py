@@ -6,17 +6,19 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from .nnls import status_names
+from .readable import Readable
 
 if TYPE_CHECKING:
     import numpy as np
+    from matplotlib.figure import Figure
     from numpy.typing import NDArray
 
     # The nonzeros' places among the coefficients, sample after sample, and their values.
     Entries = tuple[NDArray[np.intp], NDArray[np.floating[Any]]]
 
 
-@dataclass(eq=False, slots=True)
-class Front:
+@dataclass(eq=False, slots=True, repr=False)
+class Front(Readable):
     """Every sample's best fit at every level, where level ``k`` allows at most ``k`` nonzeros.
 
     Attributes
@@ -32,6 +34,8 @@ class Front:
         As in `Fit`.
     """
 
+    _shown = "status method max_k residual_norm lower_bound"
+
     residual_norm: NDArray[np.float64]
     lower_bound: NDArray[np.float64]
     nodes: Any
@@ -39,10 +43,10 @@ class Front:
     method: str
     missing: int
     empty_columns: int
-    _codes: int | NDArray[np.uint8] = field(repr=False)
-    _rows: int = field(repr=False)
-    _levels: list[Entries | None] = field(repr=False)
-    atoms: list[int] | None = field(default=None, repr=False)
+    _codes: int | NDArray[np.uint8]
+    _rows: int
+    _levels: list[Entries | None]
+    atoms: list[int] | None = None
     notes: list[str] = field(default_factory=list, repr=False)
 
     @property
@@ -54,6 +58,12 @@ class Front:
     def column_status(self) -> Any:
         """Each sample's worst status as a string, in the shape of ``residual_norm[k]``."""
         return status_names(self._codes)
+
+    def plot(self) -> Figure:
+        """Draw the mean residual at each level, and that of some samples."""
+        from .. import _plot
+
+        return _plot.fronts(self)
 
     def solution(self, k: int) -> NDArray[np.floating[Any]]:
         """The coefficients at level `k`, as a new array laid out like `Fit.x`."""

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .._conefit import evaluate_curves, nnls
 from .nmf import Factorization
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     import numpy as np
+    from matplotlib.figure import Figure
     from numpy.typing import ArrayLike, NDArray
+
+    from .dataset import Dataset
 
 
 @dataclass(eq=False, slots=True)
@@ -46,7 +51,7 @@ class Curves:
         return values.reshape(*points.shape, values.shape[1])
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class FunctionalFactorization(Factorization):
     """A `Factorization` whose components are functions. Each sums to 1 over the fitted rows.
 
@@ -64,14 +69,30 @@ class FunctionalFactorization(Factorization):
         generalized cross-validation expects of each that was tried.
     """
 
-    t: NDArray[np.float64] | None = field(repr=False)
-    curves: Curves = field(repr=False)
+    _shown = "status method relative_error floor W H explained"
+
+    t: NDArray[np.float64] | None
+    curves: Curves
     floor: float
-    basis_curve: dict[int, float] = field(repr=False)
+    basis_curve: dict[int, float]
 
     def evaluate(self, t: ArrayLike) -> NDArray[np.float64]:
         """The components at any points within ``curves.domain``, with a row for each point."""
         return self.curves.evaluate(t)
+
+    def plot(self, data: Dataset | None = None, names: Sequence[str] | None = None) -> Figure:
+        """As `Factorization.plot`, with the components at their points and any choice of basis."""
+        from dataclasses import replace
+
+        import numpy as np
+
+        from .. import _plot
+
+        knots = self.curves.knots
+        size = ("degree", self.curves.degree) if knots is None else ("knots", len(knots))
+        tried = _plot.curve((size[0], "expected error"), self.basis_curve, size[1])
+        t = np.linspace(*self.curves.domain, 1000)
+        return replace(self, W=self.evaluate(t))._draw(data, names, t, tried)
 
     def transform(
         self, Y: Any, t: ArrayLike | None = None, **options: Any

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from .readable import Readable
+
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     import numpy as np
+    from matplotlib.figure import Figure
     from numpy.typing import NDArray
 
+    from .dataset import Dataset
     from .nnls import Fit
 
 
@@ -35,8 +41,8 @@ class History:
         return self.error[index]
 
 
-@dataclass(eq=False, slots=True)
-class Factorization:
+@dataclass(eq=False, slots=True, repr=False)
+class Factorization(Readable):
     """Two nonnegative factors, with their evidence.
 
     Fixed components come first, as they were given. The others come by falling share, and sum to
@@ -63,12 +69,14 @@ class Factorization:
         If the rank was chosen, the error on held-out entries at each rank that was tried.
     """
 
+    _shown = "status method relative_error divergence W H explained stability starts"
+
     W: NDArray[np.floating[Any]]
     coefficients: Fit
     divergence: float | None
     explained: NDArray[np.float64]
     stability: NDArray[np.float64] | None
-    history: History = field(repr=False)
+    history: History
     starts: int
     rank_curve: dict[int, float] | None
 
@@ -91,3 +99,14 @@ class Factorization:
     def method(self) -> str:
         """The update that ran."""
         return self.coefficients.method
+
+    def plot(self, data: Dataset | None = None, names: Sequence[str] | None = None) -> Figure:
+        """As `Fit.plot`, with the components, the convergence and any choice of the rank."""
+        return self._draw(data, names, None, [])
+
+    def _draw(self, data: Dataset | None, names: Any, axis: Any, more: list[Any]) -> Figure:
+        from .. import _plot
+
+        curves = _plot.convergence(self.history.error)
+        curves += _plot.curve(("rank", "held-out error"), self.rank_curve, self.W.shape[1])
+        return _plot.mixture(self, self.W, self.coefficients, data, names, axis, curves + more)

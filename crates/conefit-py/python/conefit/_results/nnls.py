@@ -7,14 +7,20 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from .._conefit import STATUSES
+from .readable import Readable
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     import numpy as np
+    from matplotlib.figure import Figure
     from numpy.typing import NDArray
 
+    from .dataset import Dataset
 
-@dataclass(eq=False, slots=True)
-class Fit:
+
+@dataclass(eq=False, slots=True, repr=False)
+class Fit(Readable):
     """Coefficients with their evidence. It unpacks and indexes as ``(x, residual_norm)``.
 
     Attributes
@@ -49,6 +55,8 @@ class Fit:
         Under the KL loss, the divergence over all samples.
     """
 
+    _shown = "status method relative_error divergence nonzeros x residual_norm"
+
     x: NDArray[np.floating[Any]]
     residual_norm: Any
     status: str
@@ -57,17 +65,33 @@ class Fit:
     nonzeros: int
     missing: int
     empty_columns: int
-    _codes: int | NDArray[np.uint8] = field(repr=False)
-    lower_bound: Any = field(default=None, repr=False)
-    nodes: Any = field(default=None, repr=False)
-    atoms: list[int] | None = field(default=None, repr=False)
-    notes: list[str] = field(default_factory=list, repr=False)
-    divergence: float | None = field(default=None, repr=False)
+    _codes: int | NDArray[np.uint8]
+    lower_bound: Any = None
+    nodes: Any = None
+    atoms: list[int] | None = None
+    notes: list[str] = field(default_factory=list)
+    divergence: float | None = None
 
     @property
     def column_status(self) -> Any:
         """Each sample's status as a string, in the shape of `residual_norm`."""
         return status_names(self._codes)
+
+    def plot(self, data: Dataset | None = None, names: Sequence[str] | None = None) -> Figure:
+        """Draw the coefficients and the residual, as maps if the samples form a picture.
+
+        It needs the extra ``conefit[plot]``, and shows the twelve components that are used most.
+
+        Parameters
+        ----------
+        data : Dataset, optional
+            What `read` gave for the fitted data: its axis, picture and names are used.
+        names : sequence of str, optional
+            One for each component.
+        """
+        from .. import _plot
+
+        return _plot.mixture(self, None, self, data, names)
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.x, self.residual_norm))

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .readable import Readable
+
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     import numpy as np
+    from matplotlib.figure import Figure
     from numpy.typing import NDArray
 
+    from .dataset import Dataset
     from .nnls import Fit
 
 
@@ -74,8 +80,8 @@ class RankEstimate:
     least_errors: dict[int, float]
 
 
-@dataclass(eq=False, slots=True)
-class Extraction:
+@dataclass(eq=False, slots=True, repr=False)
+class Extraction(Readable):
     """Pure components, after any fixed ones.
 
     Attributes
@@ -102,19 +108,25 @@ class Extraction:
         With a library, its three nearest entries to each component.
     """
 
+    _shown = "status method shortfall W indices"
+
     W: NDArray[np.floating[Any]]
     indices: NDArray[np.intp]
-    groups: list[NDArray[np.intp]] = field(repr=False)
+    groups: list[NDArray[np.intp]]
     status: str
     method: str
     shortfall: str | None
-    choice: Choice | None = field(default=None, repr=False)
-    estimate: RankEstimate | None = field(default=None, repr=False)
-    nearest: list[list[Entry]] | None = field(default=None, repr=False)
+    choice: Choice | None = None
+    estimate: RankEstimate | None = None
+    nearest: list[list[Entry]] | None = None
+
+    def plot(self, data: Dataset | None = None, names: Sequence[str] | None = None) -> Figure:
+        """Draw the components, and any estimate of the rank. See `Fit.plot`."""
+        return _draw(self, None, data, names)
 
 
-@dataclass(eq=False, slots=True)
-class Unmixing:
+@dataclass(eq=False, slots=True, repr=False)
+class Unmixing(Readable):
     """Components, and how much of each is in every sample.
 
     Attributes
@@ -127,15 +139,17 @@ class Unmixing:
         The solve for `H`, with each sample's status.
     """
 
+    _shown = "status method relative_error W H indices"
+
     W: NDArray[np.floating[Any]]
     indices: NDArray[np.intp]
-    groups: list[NDArray[np.intp]] = field(repr=False)
+    groups: list[NDArray[np.intp]]
     status: str
     method: str
     abundances: Fit
-    choice: Choice | None = field(default=None, repr=False)
-    estimate: RankEstimate | None = field(default=None, repr=False)
-    nearest: list[list[Entry]] | None = field(default=None, repr=False)
+    choice: Choice | None = None
+    estimate: RankEstimate | None = None
+    nearest: list[list[Entry]] | None = None
 
     @property
     def H(self) -> NDArray[np.floating[Any]]:
@@ -151,3 +165,23 @@ class Unmixing:
     def relative_error(self) -> float:
         """``|X - W H| / |X|`` in the Frobenius norm."""
         return self.abundances.relative_error
+
+    def plot(self, data: Dataset | None = None, names: Sequence[str] | None = None) -> Figure:
+        """As `Fit.plot`, with the components and any estimate of the rank."""
+        return _draw(self, self.abundances, data, names)
+
+
+def _draw(
+    found: Extraction | Unmixing, fit: Fit | None, data: Dataset | None, names: Any
+) -> Figure:
+    from .. import _plot
+
+    if names is None and found.nearest is not None:
+        names = [it[0].name or f"atom {it[0].atom}" if it else "" for it in found.nearest]
+    estimate, curves = found.estimate, []
+    if estimate is not None:
+        curves = _plot.curve(("rank", "error"), estimate.errors, estimate.rank)
+        curves += _plot.curve(
+            ("rank", "least possible error"), estimate.least_errors, estimate.rank
+        )
+    return _plot.mixture(found, found.W, fit, data, names, None, curves)
