@@ -102,8 +102,8 @@ impl<T: Scalar> Lines<T> {
 /// A matrix as short pieces of diagonals, which multiply one vector without gathering its entries.
 #[derive(Debug)]
 pub(crate) struct Diagonals<T> {
-    /// The pieces in each group of rows.
-    counts: Vec<u32>,
+    /// So many groups of rows in turn have so many pieces each.
+    counts: Vec<(usize, usize)>,
     /// Where each piece begins in the padded vector, and which of the `values` it has.
     pieces: Vec<[u32; 2]>,
     /// Each once: transforms and convolutions repeat a few, which then stay in the nearest cache.
@@ -138,7 +138,10 @@ impl<T: Scalar> Diagonals<T> {
                 });
                 all.pieces.push([piece[0].0 as u32, *place]);
             }
-            all.counts.push((all.pieces.len() - before) as u32);
+            match all.counts.last_mut() {
+                Some((groups, count)) if *count == all.pieces.len() - before => *groups += 1,
+                _ => all.counts.push((1, all.pieces.len() - before)),
+            }
             entries.clear();
             if PIECE * all.pieces.len() > MOST_FILL * rows.values.len() {
                 return None;
@@ -150,19 +153,40 @@ impl<T: Scalar> Diagonals<T> {
     /// `input` has its padding, and `out` room for whole pieces.
     #[inline(always)]
     pub fn multiply(&self, is_conjugated: bool, input: &[T], out: &mut [T]) {
-        let mut pieces = self.pieces.iter();
-        for (&count, out) in self.counts.iter().zip(out.as_chunks_mut::<PIECE>().0) {
-            let mut sums = [T::ZERO; PIECE];
-            for &[first, place] in pieces.by_ref().take(count as usize) {
-                let (terms, Piece(values)) =
-                    (&input[first as usize..first as usize + PIECE], &self.values[place as usize]);
-                for lane in 0..PIECE {
-                    sums[lane] +=
-                        if is_conjugated { values[lane].conjugate() } else { values[lane] }
-                            * terms[lane];
-                }
+        let (mut pieces, mut out) = (&self.pieces[..], out.as_chunks_mut::<PIECE>().0);
+        for &(groups, count) in &self.counts {
+            let (own, sums);
+            ((own, pieces), (sums, out)) =
+                (pieces.split_at(groups * count), out.split_at_mut(groups));
+            let terms = (own, &self.values[..], input);
+            // A loop over so few pieces would take longer than they do.
+            match count {
+                0 => sums.fill([T::ZERO; PIECE]),
+                2 => add_pieces(terms, 2, is_conjugated, sums),
+                3 => add_pieces(terms, 3, is_conjugated, sums),
+                _ => add_pieces(terms, count, is_conjugated, sums),
             }
-            *out = sums;
         }
+    }
+}
+
+#[inline(always)]
+fn add_pieces<T: Scalar>(
+    (pieces, values, input): (&[[u32; 2]], &[Piece<T>], &[T]),
+    count: usize,
+    is_conjugated: bool,
+    out: &mut [[T; PIECE]],
+) {
+    for (pieces, out) in pieces.chunks_exact(count).zip(out) {
+        let mut sums = [T::ZERO; PIECE];
+        for &[first, place] in pieces {
+            let (terms, Piece(values)) =
+                (&input[first as usize..first as usize + PIECE], &values[place as usize]);
+            for lane in 0..PIECE {
+                sums[lane] += if is_conjugated { values[lane].conjugate() } else { values[lane] }
+                    * terms[lane];
+            }
+        }
+        *out = sums;
     }
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,14 +24,17 @@ if TYPE_CHECKING:
     Panel = Callable[[Axes], object]
 
 # The most components or factors that are drawn, and the most panels in a row.
-MOST, ACROSS = 12, 4
+MOST, ACROSS = 10, 4
 # Up to this many samples get a bar each.
 STACKED = 60
 
 
 def figure(title: str, *rows: Sequence[Panel]) -> Figure:
     """Each list of panels fills the width, in as many rows as it needs."""
-    lines = [row[at : at + ACROSS] for row in rows for at in range(0, len(row), ACROSS)]
+    lines: list[Sequence[Panel]] = []
+    for row in filter(None, rows):
+        step = ceil(len(row) / ceil(len(row) / ACROSS))
+        lines += [row[at : at + step] for at in range(0, len(row), step)]
     drawn = plt.figure(figsize=(11, 0.4 + 2.8 * len(lines)), layout="constrained")
     drawn.suptitle(title)
     for cell, line in zip(drawn.add_gridspec(len(lines), 1), lines, strict=True):  # type: ignore[call-overload]
@@ -109,7 +113,7 @@ def fronts(result: Any) -> Figure:
     norms = result.residual_norm.reshape(len(result.residual_norm), -1)
 
     def draw(panel: Axes) -> None:
-        panel.plot(norms[:, :: -(-norms.shape[1] // 40)], color="lightgrey", linewidth=1)
+        panel.plot(norms[:, :: ceil(norms.shape[1] / 40)], color="lightgrey", linewidth=1)
         panel.plot(norms.mean(axis=1), marker="o", label="mean of all samples")
         panel.set(xlabel="nonzeros", ylabel="residual", yscale=_scale(norms))
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))

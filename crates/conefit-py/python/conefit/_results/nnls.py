@@ -80,7 +80,7 @@ class Fit(Readable):
     def plot(self, data: Dataset | None = None, names: Sequence[str] | None = None) -> Figure:
         """Draw the coefficients and the residual, as maps if the samples form a picture.
 
-        It needs the extra ``conefit[plot]``, and shows the twelve components that are used most.
+        It needs the extra ``conefit[plot]``, and shows the ten components that are used most.
 
         Parameters
         ----------

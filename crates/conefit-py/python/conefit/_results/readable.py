@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 # Up to this many items are written out.
-_FEW = 8
+_FEW = 10
 
 
 class Readable:
