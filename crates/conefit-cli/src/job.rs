@@ -23,6 +23,9 @@ use crate::{Failure, args};
 /// solver has worked on them for this long.
 const SLOW_TO_SAVE: (usize, Duration) = (1 << 28, Duration::from_secs(60));
 
+/// As text, a sample takes as long to save as this many entries.
+const TEXT_COST: usize = 1 << 10;
+
 /// One run, from the claim on its folder to its saved results.
 pub(crate) struct Job<'a> {
     pub command: &'static str,
@@ -30,6 +33,8 @@ pub(crate) struct Job<'a> {
     pub folder: Folder,
     /// The time that the solver took.
     pub solving: Duration,
+    /// Whether some result is a table of text, whatever the format.
+    pub writes_text: bool,
     interrupt: &'a Interrupt,
     _overflow: Permit,
 }
@@ -57,6 +62,7 @@ impl<'a> Job<'a> {
             flags,
             folder,
             solving: Duration::ZERO,
+            writes_text: false,
             interrupt,
             _overflow: Permit::near(path),
         })
@@ -159,8 +165,9 @@ impl<'a> Job<'a> {
         self.interrupt.defer();
         self.folder.prepare()?;
         let (features, count) = samples.data.shape();
-        if samples.data.stored_entries().unwrap_or(features.saturating_mul(count)) > SLOW_TO_SAVE.0
-        {
+        let entries = samples.data.stored_entries().unwrap_or(features.saturating_mul(count));
+        let is_text = self.writes_text || self.format(samples) == Format::Csv;
+        if entries.max(usize::from(is_text) * count.saturating_mul(TEXT_COST)) > SLOW_TO_SAVE.0 {
             self.folder.abandon_at(self.interrupt);
         }
 

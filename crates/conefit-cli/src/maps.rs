@@ -7,13 +7,14 @@ use serde_json::{Value, json};
 
 use crate::Failure;
 use crate::folder::{self, Draft};
-use crate::report::{MAP_PIXELS, Picture};
+use crate::report::{MAP_PIXELS, Picture, short};
 
-/// Returns the summary's description of the maps, and the pictures of the `shown` components.
+/// Returns the summary's description of the maps, and the pictures of the `shown` components,
+/// whose colours end at the `cap`.
 pub(crate) fn draw(
     draft: &mut Draft<'_>,
     coefficients: &Dataset,
-    shown: &[(usize, String)],
+    (shown, cap): (&[(usize, String)], f64),
     watch: &Watch<'_>,
 ) -> Result<(Value, Vec<Picture>), Failure> {
     let (count, ranges) =
@@ -33,10 +34,13 @@ pub(crate) fn draw(
             watch.advance(1);
             watch.poll();
             let title = shown.iter().find(|it| it.0 == *k).map(|it| it.1.clone());
-            Ok::<_, Failure>(title.map(|title| Picture {
-                title,
-                map: map.shrunk(MAP_PIXELS),
-                ends: None,
+            Ok::<_, Failure>(title.map(|title| {
+                let capped = (range.1 > cap)
+                    .then(|| Map::of_feature(coefficients, *k, (range.0, cap)))
+                    .flatten();
+                let ends =
+                    capped.as_ref().map(|_| [short(range.0, 3), format!("≥ {}", short(cap, 3))]);
+                Picture { title, map: capped.as_ref().unwrap_or(&map).shrunk(MAP_PIXELS), ends }
             }))
         },
     )?;

@@ -51,6 +51,7 @@ where
     Values: From<Vec<T>>,
 {
     let (flags, samples) = (&args.objective, &problem.samples);
+    job.writes_text = args.search.front;
     // Under the KL loss, residuals do not come from the solver that would note the norms.
     let norms = Norms::new(if flags.loss == Some(Loss::Kl) { 0 } else { samples.data.shape().1 });
     let (data, mut divergence) = (problem.weighted_samples().noting(&norms), None);
@@ -84,6 +85,7 @@ where
     let components = problem.components::<T>(job.format(samples))?;
     let results = Results {
         samples,
+        weights: problem.objective.weights.as_ref().map(|it| &it.data),
         component_names: components.labels().samples.clone(),
         cosines: (!flags.gram)
             .then(|| job.cosines(&components, samples, (&fit, norms)))

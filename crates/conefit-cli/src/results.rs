@@ -1,6 +1,6 @@
 //! Turns a fit into the files of the results folder and the summary on standard output.
 
-use conefit::io::{self, Dataset, Image, Values};
+use conefit::io::{self, Dataset, Image, Values, View};
 use conefit::nnls::{Fit, Settings, Summary, assess, pass};
 use conefit::sparse::Front;
 use conefit::{Columns, Real, Status, Watch};
@@ -17,6 +17,7 @@ use crate::{Failure, advice, args, basis, console, diagnostics, info, maps};
 /// What a command has found.
 pub(crate) struct Results<'a, T> {
     pub samples: &'a Input,
+    pub weights: Option<&'a View>,
     /// `None` if only their Gram matrix is known.
     pub components: Option<Dataset>,
     pub component_names: Option<Vec<String>>,
@@ -86,18 +87,15 @@ where
     pub(crate) fn save(mut self, job: &Job<'_>) -> Result<(), Failure> {
         let (mut draft, count) = (job.folder.draft()?, self.fit.x().nrows());
         self.note_gaps();
-        let preview = self.write_tables(&mut draft).map_err(|it| draft.explain(it))?;
+        let preview = job
+            .with_progress(|budget| self.write_tables(&mut draft, &Watch::start(budget)))
+            .map_err(|it| draft.explain(it))?;
         let mut report = Report::default();
         report.advice = advice::advise(&self, job.command);
         let maps = job.with_progress(|budget| {
             self.write_arrays(job, (&mut draft, &mut report), &Watch::start(budget))
         });
         let maps = maps.map_err(|it| draft.explain(it))?;
-        if self.fit.summary.empty_columns == self.samples.data.shape().1 {
-            console::tell(
-                "warning: every entry is missing or has no weight, so nothing was fitted",
-            );
-        }
         job.conclude(
             draft,
             self.status,
@@ -124,18 +122,18 @@ where
     }
 
     /// Writes the tables that name atoms, and returns what the terminal shows of them.
-    fn write_tables(&self, draft: &mut Draft<'_>) -> Result<String, Failure> {
+    fn write_tables(&self, draft: &mut Draft<'_>, watch: &Watch<'_>) -> Result<String, Failure> {
         let (Some(supports), Some(cosines)) = (&self.supports, &self.cosines) else {
             return Ok(String::new());
         };
         let (data, fit) = (&self.samples.data, &self.fit);
         if let Some(front) = &supports.front {
-            supports.write_front(&draft.add(folder::FRONT_SUPPORTS), data, fit, front)?;
+            supports.write_front(&draft.add(folder::FRONT_SUPPORTS), data, (fit, front), watch)?;
         }
         if !supports.has_table {
             return Ok(String::new());
         }
-        supports.write_table(&draft.add(folder::SUPPORTS), data, fit, cosines)?;
+        supports.write_table(&draft.add(folder::SUPPORTS), data, (fit, cosines), watch)?;
         Ok(supports.preview(data, fit, cosines))
     }
 
@@ -172,7 +170,7 @@ where
         }
         figures.add_residual(&mut later);
         self.front().iter().for_each(|front| figures.add_fronts(&mut later, front));
-        let shown = figures.shown;
+        let (cap, shown) = (figures.cap(), figures.shown);
 
         let front =
             self.front().map(|front| supports::front_errors(data, &self.fit, front)).transpose()?;
@@ -181,7 +179,7 @@ where
             .fractions
             .then(|| data.per_sample(assess::fractions(self.fit.x()), count, names()))
             .transpose()?;
-        let objective = (self.settings, self.notes.inputs.contains_key("weights"));
+        let objective = (self.settings, self.weights.is_some());
         let diagnostics =
             diagnostics::describe(data, self.cosines.take(), &mut self.fit, objective);
         let coefficients =
@@ -208,7 +206,7 @@ where
             },
         )?;
 
-        let (maps, pictures) = maps::draw(draft, &coefficients, &shown, watch)?;
+        let (maps, pictures) = maps::draw(draft, &coefficients, (&shown, cap), watch)?;
         report.add(
             "Maps",
             &format!("How much of each component is in each sample.{remark}"),

@@ -6,7 +6,7 @@ use std::path::Path;
 use conefit::io::{Dataset, Layout, View, table_label, write_whole};
 use conefit::nnls::{Fit, Settings, assess};
 use conefit::sparse::Front;
-use conefit::{Columns, Real};
+use conefit::{Columns, Real, Watch};
 
 use crate::diagnostics::{front_gap, is_empty, sample_gap};
 use crate::{Failure, console, folder};
@@ -33,11 +33,11 @@ impl<T: Real> Supports<T> {
         &self,
         path: &Path,
         data: &View,
-        fit: &Fit<T>,
-        cosines: &[f64],
+        (fit, cosines): (&Fit<T>, &[f64]),
+        watch: &Watch<'_>,
     ) -> Result<(), Failure> {
         let unpenalised = Settings::default();
-        let rows = sample_names(data).enumerate().map(|(sample, name)| {
+        let rows = counted(data, watch).enumerate().map(|(sample, name)| {
             let mut cells = vec![table_label(&name), status(fit, sample).to_owned()];
             let (residual, gap) = sample_gap(fit, sample, &unpenalised);
             let numbers = [cosines[sample], residual, gap];
@@ -55,8 +55,8 @@ impl<T: Real> Supports<T> {
         &self,
         path: &Path,
         data: &View,
-        fit: &Fit<T>,
-        front: &Front<T>,
+        (fit, front): (&Fit<T>, &Front<T>),
+        watch: &Watch<'_>,
     ) -> Result<(), Failure> {
         let (atoms, levels) = (self.atom_names.len(), front.max_k() + 1);
         let chosen = |sample: usize, level: usize| {
@@ -64,7 +64,7 @@ impl<T: Real> Supports<T> {
             let start = |sample: usize| entries.partition_point(|entry| entry.0 < sample * atoms);
             Some(&entries[start(sample)..start(sample + 1)])
         };
-        let rows = sample_names(data).enumerate().flat_map(|(sample, name)| {
+        let rows = counted(data, watch).enumerate().flat_map(|(sample, name)| {
             (0..levels).filter_map(move |level| {
                 let support = chosen(sample, level)?.iter().map(|&(at, x)| (at % atoms, x));
                 let (residual, gap) = front_gap(front, sample * levels + level);
@@ -152,6 +152,15 @@ fn largest_first<T: Real>(entries: impl Iterator<Item = (usize, T)>) -> Vec<(usi
     let mut support: Vec<_> = entries.filter(|entry| entry.1 > 0.0).collect();
     support.sort_by(|a, b| b.1.total_cmp(&a.1));
     support
+}
+
+/// The [`sample_names`], which count as progress.
+fn counted(data: &View, watch: &Watch<'_>) -> impl Iterator<Item = String> {
+    watch.begin("writing", data.shape().1);
+    sample_names(data).inspect(|_| {
+        watch.advance(1);
+        watch.poll();
+    })
 }
 
 /// For each sample that is fitted, its name, its pixel in a cube, or its index in the file.

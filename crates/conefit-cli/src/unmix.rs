@@ -140,6 +140,7 @@ impl Task<'_> {
         let names = job.format(samples).shows_names().then_some(names);
         let results = Results {
             samples,
+            weights: None,
             components: Some(samples.data.components(&values, found.w.ncols(), names.clone())?),
             component_names: names,
             cosines: Some(job.cosines(&found.w, samples, (&found.fit, norms))?),

@@ -79,7 +79,7 @@ fn every_interleave_byte_order_and_offset_maps_like_it_reads() {
 fn a_lone_marker_in_a_mapped_array_is_missing_too() {
     let (folder, samples) = (tempfile::tempdir().unwrap(), SHAPE[0] * SHAPE[1]);
     let mut values = Vec::from_iter((0..samples * 25).map(|at| (at % 977) as f32));
-    (values[25 * 1500 + 9], values[25 * 40]) = (-1.23e34, f32::NAN);
+    values[25 * 1500 + 9] = -1.23e34;
     let path = folder.path().join("rows.npy");
     conefit_io::write(
         &path,

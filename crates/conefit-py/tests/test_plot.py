@@ -73,3 +73,16 @@ def test_a_repr_is_short_and_has_the_outcome():
     for found in (conefit.unmix(SCENE.cube, 3), conefit.nmf(SCENE.cube, 3)):
         assert "12 x 20 x 3 float64" in repr(found) and found.status in repr(found)
         assert len(repr(found)) < 400
+
+
+def test_missing_samples_and_a_glint_do_not_distort_a_figure():
+    Y = SCENE.X.copy()
+    Y[:, 100:] = np.nan
+    front = conefit.pareto_front(SCENE.W, Y, missing="omit")
+    assert_allclose(
+        drawn(front).axes[0].lines[-1].get_ydata(), front.residual_norm[:, :100].mean(axis=1)
+    )
+    cube = conefit.make_scene(height=40, width=40, bands=30, materials=3).cube
+    cube[3, 4] *= 1000
+    panels = drawn(conefit.unmix(cube, 3)).axes
+    assert max(it.images[0].get_clim()[1] for it in panels if it.images) < 3

@@ -80,6 +80,7 @@ pub fn solve<T: Real>(
     let units = Col::from_fn(count, |k| source.units.data / largest[k]);
     let dictionary = Dictionary::new(atoms.as_ref(), &source, penalty, &largest);
 
+    let mass = atoms.sum().max(1.0);
     let (tiling, columns) = (source.tiling(), source.shape().1);
     watch.begin("solving", columns);
     let width = tiling.tile_width().min(columns.div_ceil(64)).max(1);
@@ -91,7 +92,14 @@ pub fn solve<T: Real>(
             entries[column - first].push((row, value, weight))
         });
         for ((entries, x), status) in entries.iter().zip(x.chunks_mut(count)).zip(statuses) {
-            *status = dictionary.column(entries).solve(x, &watch);
+            *status = match watch.poll() {
+                None => dictionary.column(entries).solve(x, &watch),
+                // Equal coefficients with the data's total are feasible, and take no time.
+                Some(stop) => {
+                    x.fill(entries.iter().map(|it| it.1.max(0.0)).sum::<f64>() / mass);
+                    stop
+                }
+            };
             watch.advance(1);
         }
         Ok::<(), Infallible>(())

@@ -49,12 +49,15 @@ pub(crate) fn measure(
 ) -> Errors {
     let (tiling, rows) = (source.tiling(), source.shape().0);
     let sparse = source.stored.map(|_| Unstored::new(source, w));
+    watch.begin("measuring", source.shape().1);
     let mut all = vec![Sums::default(); source.shape().1];
     let Ok(_) = pass::run(
         watch,
         tiling.groups().zip(all.chunks_mut(tiling.group_width())),
         <(Reader, Panel, _)>::default,
         |(reader, fits, entries), (group, all)| {
+            watch.advance(group.len());
+            watch.poll();
             for columns in tiling.tiles(group.clone()) {
                 let (sums, h) = (
                     &mut all[columns.start - group.start..][..columns.len()],

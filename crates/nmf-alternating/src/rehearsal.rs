@@ -4,7 +4,7 @@
 //! tolerance. The whole data then needs few iterations from there.
 
 use faer::Mat;
-use nnls_core::diagnose::pick;
+use nnls_core::diagnose::pick_samples;
 use nnls_core::{Budget, Dictionary, Samples, Watch};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -34,11 +34,7 @@ pub(crate) fn rehearse(
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(settings.seed);
     let edge = |at: usize| (at as u64 * columns as u64 / count as u64) as usize;
     let drawn = Vec::from_iter((0..count).map(|at| rng.random_range(edge(at)..edge(at + 1))));
-    let data = pick(values, drawn.iter().copied());
-    let weights = samples.given_weights().map(|weights| match samples.has_weights_per_entry() {
-        true => pick(weights, drawn.iter().copied()),
-        false => pick(weights, 0..1),
-    });
+    let (data, weights) = pick_samples(samples, &drawn);
     let sample = Samples::new(&data).omit_missing();
     let sample = weights.as_ref().map_or(sample, |weights| sample.weights(weights));
     let mut found = factorize::<f64>(sample, rank, settings, &watch.remaining()).ok()?;

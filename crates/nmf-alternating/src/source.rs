@@ -113,6 +113,7 @@ impl<'a> Source<'a> {
         let surveys = pass::run(watch, tiling.groups(), Reader::default, |reader, group| {
             let mut survey = Survey::default();
             watch.advance(group.len());
+            watch.poll();
             for columns in tiling.tiles(group) {
                 source.survey(columns, (samples.omits_missing(), loss), reader, &mut survey)?;
             }

@@ -210,11 +210,13 @@ impl<'a> Watch<'a> {
     /// Why the run must stop, if it must. Reads the clock, and reports progress when that is due.
     pub fn poll(&self) -> Option<Status> {
         let watched = self.caller.is_some() || self.budget.time_limit.is_some();
-        if watched && self.stop.get().is_none() {
+        if watched {
             let elapsed = self.started.elapsed();
             if self.budget.time_limit.is_some_and(|limit| elapsed >= limit) {
                 self.stop.get_or_init(|| Status::TimeLimit);
-            } else if self.report(elapsed).is_break() {
+            }
+            // What is left to do after a time limit may be long enough to show.
+            if self.stop.get() != Some(&Status::Cancelled) && self.report(elapsed).is_break() {
                 self.stop.get_or_init(|| Status::Cancelled);
             }
         }

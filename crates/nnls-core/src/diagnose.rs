@@ -2,62 +2,127 @@
 
 use faer::Mat;
 
-use crate::{Budget, Columns, Dictionary, Samples, Settings};
+use crate::{Budget, Columns, Dictionary, Fit, Samples, Settings};
 
 /// The most samples that are looked at, and the most multiply-adds for their products.
 const SAMPLES: usize = 256;
 const WORK: usize = 1 << 26;
+const MOST_ATOMS: usize = 1000;
+/// A no-data value is at least this many times the size of a usual entry.
+const FILL_SIZE: f64 = 10.0;
 
-/// Evidence from samples that are spread evenly over the data.
+/// A copy of some samples that are spread evenly over the data, to try other settings on.
+#[derive(Clone, Debug)]
+pub struct Trial {
+    a: Mat<f64>,
+    b: Mat<f64>,
+    weights: Option<Mat<f64>>,
+    worst: Mat<f64>,
+}
+
+/// A value that looks like no-data, and where it is.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Diagnosis {
-    /// The relative error of NNLS with no other constraint, penalty or weight.
-    pub plain_error: f64,
-    /// The median sum of a sample's coefficients in that fit, among those that are not zero.
-    pub typical_sum: f64,
-    /// The share of the data's squared norm that lies in negative entries.
-    pub negative_share: f64,
-    /// A negative number that some samples have in every row, as no-data values do.
-    pub fill_value: Option<f64>,
+pub enum Fill {
+    /// In every entry of some sample.
+    Samples(f64),
+    /// In every sample, at this row.
+    Row(usize, f64),
 }
 
-/// Fits some columns of `b` by plain NNLS. Entries that are NaN are left out of `b`, and are zero in
-/// `a`. `None` if the two do not form a problem, or one sample alone would take long.
-pub fn diagnose(a: impl Columns, b: impl Columns) -> Option<Diagnosis> {
-    let ((rows, atoms), columns) = (a.shape(), b.shape().1);
-    let count = (WORK / rows.saturating_mul(atoms).max(1)).min(SAMPLES).min(columns);
-    if count == 0 || b.shape().0 != rows || atoms > 1000 {
-        return None;
+impl Trial {
+    /// NaN is missing in `b`, and zero in `a`. `residuals` are those of the poor fit. `None` if the
+    /// arguments do not form a problem, or one sample alone would take long.
+    pub fn new(a: impl Columns, b: Samples<'_>, residuals: &[f64]) -> Option<Self> {
+        let ((rows, atoms), columns) = (a.shape(), b.values().shape().1);
+        let count = (WORK / rows.saturating_mul(atoms).max(1)).min(SAMPLES).min(columns);
+        if count == 0
+            || b.values().shape() != (rows, residuals.len())
+            || atoms > MOST_ATOMS
+            || b.check_weights().is_err()
+        {
+            return None;
+        }
+        let mut a = pick(&a, 0..atoms);
+        a.col_iter_mut()
+            .flat_map(|it| it.iter_mut())
+            .filter(|it| it.is_nan())
+            .for_each(|it| *it = 0.0);
+        // The golden ratio keeps the picks from following the lines of an image.
+        let offset = |at: usize| (at as f64 * 0.618_033_988_75).fract() * (columns / count) as f64;
+        let (values, weights) = pick_samples(
+            b,
+            &Vec::from_iter((0..count).map(|at| at * columns / count + offset(at) as usize)),
+        );
+        let worst = (0..columns).max_by(|&a, &b| residuals[a].total_cmp(&residuals[b]));
+        Some(Self { a, b: values, weights, worst: pick(b.values(), worst.into_iter()) })
     }
-    let mut a = pick(&a, 0..atoms);
-    a.col_iter_mut().flat_map(|it| it.iter_mut()).filter(|it| it.is_nan()).for_each(|it| *it = 0.0);
-    // The golden ratio keeps the picks from following the lines of an image.
-    let offset = |at: usize| (at as f64 * 0.618_033_988_75).fract() * (columns / count) as f64;
-    let b = pick(&b, (0..count).map(|at| at * columns / count + offset(at) as usize));
-    let budget = Budget { threads: Some(std::num::NonZeroUsize::MIN), ..Budget::default() };
-    let dictionary = Dictionary::<f64>::from_columns(&a, &Settings::default()).ok()?;
-    let fit = dictionary.solve(Samples::new(&b).omit_missing(), &budget).ok()?;
-    let mut sums = Vec::from_iter(fit.x().col_iter().map(|x| x.sum()).filter(|&sum| sum > 0.0));
-    sums.sort_by(f64::total_cmp);
-    let norm =
-        |part: fn(f64) -> f64| Mat::from_fn(rows, count, |row, at| part(b[(row, at)])).norm_l2();
-    let (negative, positive) = (norm(|value| value.min(0.0)), norm(|value| value.max(0.0)));
-    let filled =
-        b.col_iter().find(|it| rows > 2 && it[0] < 0.0 && it.iter().all(|&value| value == it[0]));
-    Some(Diagnosis {
-        plain_error: fit.summary.relative_error,
-        typical_sum: sums.get(sums.len() / 2).copied().unwrap_or(0.0),
-        negative_share: (negative / negative.hypot(positive).max(f64::MIN_POSITIVE)).powi(2),
-        fill_value: filled.map(|it| it[0]),
-    })
+
+    /// The relative error with these settings, if they are valid.
+    pub fn error(&self, settings: &Settings) -> Option<f64> {
+        Some(self.fit(settings)?.summary.relative_error)
+    }
+
+    /// The median sum of a sample's coefficients in plain NNLS, among those that are not zero.
+    pub fn typical_sum(&self) -> Option<f64> {
+        median(self.fit(&Settings::default())?.x().col_iter().map(|x| x.sum()))
+    }
+
+    /// Whether nine tenths of the entries are negative or zero, and some are negative.
+    pub fn is_negative(&self) -> bool {
+        let count = |sign: f64| self.entries().filter(|value| sign * value > 0.0).count();
+        count(-1.0) > 9 * count(1.0)
+    }
+
+    /// A value that fills the worst sample or a whole row, and is far larger than the other entries.
+    pub fn fill(&self) -> Option<Fill> {
+        let is_vast = |fill: f64| {
+            median(self.entries().filter(|&it| it != fill).map(f64::abs))
+                .is_some_and(|usual| fill.abs() > FILL_SIZE * usual)
+        };
+        let (first, worst) = (self.worst[(0, 0)], self.worst.col(0));
+        if worst.nrows() > 2 && worst.iter().all(|&it| it == first) && is_vast(first) {
+            return Some(Fill::Samples(first));
+        }
+        let is_filled =
+            |&row: &usize| self.b.ncols() > 2 && self.b.row(row).iter().all(|&it| it == worst[row]);
+        let row = (0..worst.nrows())
+            .filter(is_filled)
+            .max_by(|&a, &b| worst[a].abs().total_cmp(&worst[b].abs()))?;
+        is_vast(worst[row]).then_some(Fill::Row(row, worst[row]))
+    }
+
+    fn entries(&self) -> impl Iterator<Item = f64> {
+        self.b.col_iter().flat_map(|column| column.iter().copied())
+    }
+
+    fn fit(&self, settings: &Settings) -> Option<Fit<f64>> {
+        let budget = Budget { threads: Some(std::num::NonZeroUsize::MIN), ..Budget::default() };
+        let samples = Samples::new(&self.b).omit_missing();
+        let samples = self.weights.as_ref().map_or(samples, |weights| samples.weights(weights));
+        Dictionary::from_columns(&self.a, settings).ok()?.solve(samples, &budget).ok()
+    }
 }
 
-/// A copy of some columns.
-pub fn pick(data: &dyn Columns, columns: impl ExactSizeIterator<Item = usize>) -> Mat<f64> {
+/// A dense copy of some samples, and of any weights that go with them.
+pub fn pick_samples(samples: Samples<'_>, columns: &[usize]) -> (Mat<f64>, Option<Mat<f64>>) {
+    let own = if samples.has_weights_per_entry() { columns } else { &[0] };
+    (
+        pick(samples.values(), columns.iter().copied()),
+        samples.given_weights().map(|weights| pick(weights, own.iter().copied())),
+    )
+}
+
+fn pick(data: &dyn Columns, columns: impl ExactSizeIterator<Item = usize>) -> Mat<f64> {
     let (mut copy, mut scratch) = (Mat::zeros(data.shape().0, columns.len()), Vec::new());
     for (at, column) in columns.enumerate() {
         data.tile(column..column + 1, &mut scratch).copy_column(0, copy.col_as_slice_mut(at));
     }
     copy
+}
+
+/// Of the positive values.
+fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values = Vec::from_iter(values.filter(|&value| value > 0.0));
+    let middle = values.len() / 2;
+    (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f64::total_cmp).1)
 }

@@ -37,7 +37,11 @@ fn every_method_saves_an_operator_that_multiplies_like_the_matrix() {
     sandbox.check_fails("apply m.npy x.npy", 1, "this is no operator");
     sandbox.check_fails("factor m.npy --constraints rows", 2, "rows:K");
     sandbox.check_fails("factor m.npy", 2, "--gain 8");
-    sandbox.check_fails("factor m.npy --constraints free,free --inner 3,3", 2, "inner sides");
+    sandbox.check_fails(
+        "factor m.npy --constraints free,free --inner 3,3 --force",
+        2,
+        "inner sides",
+    );
     let tall = sandbox.json("factor m.npy --method hierarchical --tall 3,4 --force");
     assert_eq!(
         (&tall["factors"][0]["constraint"], &tall["factors"][3]),

@@ -142,6 +142,7 @@ impl Problem {
         let names = job.format(samples).shows_names().then_some(names);
         let results = Results {
             samples,
+            weights: self.weights.as_ref().map(|it| &it.data),
             components: Some(samples.data.components(&values, w.ncols(), names.clone())?),
             component_names: names,
             cosines: Some(job.cosines(&w, samples, (&found.fit, Norms::new(0)))?),

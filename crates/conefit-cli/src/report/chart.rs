@@ -118,9 +118,10 @@ impl Series {
         let step = |at: usize| {
             Some((self.points.get(at)?.0 - self.points.get(at.checked_sub(1)?)?.0).abs())
         };
-        let (own, others) = (step(at).unwrap_or(0.0), step(at - 1).zip(step(at + 1)));
+        let mut near = Vec::from_iter((at.saturating_sub(4)..at + 5).filter_map(step));
+        near.sort_by(f64::total_cmp);
         let is_spectrum = self.style == Style::Line && (30..STRETCHES).contains(&self.points.len());
-        is_spectrum && others.is_some_and(|others| own > 5.0 * others.0.max(others.1))
+        is_spectrum && step(at).is_some_and(|own| own > 5.0 * near[near.len() / 2])
     }
 }
 
@@ -139,7 +140,7 @@ impl Chart<'_> {
         html! {
             figure.chart style={ "width:" (width) "px" } {
                 @if !self.title.is_empty() { figcaption { (label(&self.title)) small { (self.subtitle) } } }
-                svg viewBox={ "0 0 " (width) " " (height) } role="img" aria-label={ (self.axes[1]) " against " (self.axes[0]) } {
+                svg style={ "min-width:" (width * 3 / 4) "px" } viewBox={ "0 0 " (width) " " (height) } role="img" aria-label={ (self.axes[1]) " against " (self.axes[0]) } {
                     @for (at, text) in y.ticks(45.0) {
                         line x1=(left) x2=(right) y1=(at) y2=(at) {}
                         text x=(left - 5.0) y=(at + 4.0) text-anchor="end" { (text) }

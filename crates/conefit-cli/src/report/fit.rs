@@ -19,8 +19,8 @@ const STACKED: (usize, usize) = (60, 12);
 const FRONTS: usize = 40;
 /// The features that are named beside a component.
 const NAMED: usize = 4;
-/// The colours of the residual end where this share of the samples lie below.
-const RESIDUAL_TOP: f64 = 0.995;
+/// The share of the samples that a colour scale must cover.
+const NEARLY_ALL: f64 = 0.995;
 
 pub(crate) struct Figures<'a, T> {
     pub data: &'a View,
@@ -62,11 +62,22 @@ impl<T: Real> Figures<'_, T> {
         }
     }
 
+    /// Where the colours of a map end at the latest, so that a glint does not darken the rest: at
+    /// twice what nearly all samples' coefficients sum to.
+    pub(crate) fn cap(&self) -> f64 {
+        let sum = |at: usize| self.fit.x().col(at).iter().map(|x| x.to_f64().abs()).sum();
+        2.0 * high_value(self.fit.residual_norm.len(), sum).unwrap_or(f64::INFINITY)
+    }
+
     pub(crate) fn add_components(&self, report: &mut Report, components: &Dataset) {
         let (labels, rows) = (components.labels(), components.shape().0);
         let names = labels.features.as_ref().filter(|_| labels.axis.is_none());
+        // A dictionary has only the rows that were fitted.
+        let fitted = Some(self.data.features())
+            .filter(|it| it.len() == rows && rows < self.data.stored().shape().0);
+        let index = |row: usize| fitted.as_ref().map_or(row, |fitted| fitted[row]) as f64;
         let position =
-            |row: usize| labels.axis.as_ref().map_or(row as f64, |axis| axis.positions[row]);
+            |row: usize| labels.axis.as_ref().map_or(index(row), |axis| axis.positions[row]);
         let mut order = Vec::from_iter(0..rows);
         order.sort_by(|&a, &b| position(a).total_cmp(&position(b)));
         let style = if names.is_some() { Style::Bars } else { Style::Line };
@@ -133,13 +144,7 @@ impl<T: Real> Figures<'_, T> {
                 [chart.draw((WIDE.0, 200))],
             );
         };
-        let mut some = Vec::from_iter(
-            (0..count).step_by((count / 20_000) | 1).map(residual).filter(|it| it.is_finite()),
-        );
-        some.sort_by(f64::total_cmp);
-        let at =
-            |share: f64| some.get((share * some.len() as f64) as usize).or(some.last()).copied();
-        let top = at(RESIDUAL_TOP).filter(|&top| top > 0.0).or(at(1.0)).unwrap_or(0.0);
+        let top = high_value(count, residual).unwrap_or(0.0);
         let map = match places {
             None => Map::new(image, (0.0, top), residual),
             Some(places) => {
@@ -203,6 +208,18 @@ impl<T: Real> Figures<'_, T> {
             }
         }
     }
+}
+
+/// What nearly all of the positive values lie below, if there are any.
+fn high_value(count: usize, value: impl Fn(usize) -> f64) -> Option<f64> {
+    let mut some = Vec::from_iter(
+        (0..count)
+            .step_by((count / 20_000) | 1)
+            .map(value)
+            .filter(|&it| it > 0.0 && it.is_finite()),
+    );
+    some.sort_by(f64::total_cmp);
+    some.get((NEARLY_ALL * some.len() as f64) as usize).copied()
 }
 
 /// One chart of all series if they `may_overlap` and are few, and otherwise one each with its subtitle.

@@ -79,7 +79,7 @@ impl Report {
                             div { dt { (name) } dd { (value) } }
                         } }
                     }
-                    @if let Some(advice) = &self.advice { p #advice role="alert" { b { "Warning: " } (advice) } }
+                    @if let Some(advice) = &self.advice { p #advice role="alert" { b { "Warning:" } @for word in advice.split(' ') { " " @if word.starts_with("--") { code { (word) } } @else { (word) } } } }
                     main { @for section in &self.sections { (section) } }
                     section #summary { h2 { "Summary" } (table(lines.iter().cloned())) }
                     section #settings { h2 { "Settings" } (table(entries(&summary["settings"]).chain([("not listed", "the default".to_owned())]))) }

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._results.dataset import Dataset
+
 try:
     from matplotlib import pyplot as plt
     from matplotlib.ticker import MaxNLocator
@@ -18,8 +20,6 @@ except ModuleNotFoundError as error:
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from ._results.dataset import Dataset
 
     Panel = Callable[[Axes], object]
 
@@ -60,6 +60,10 @@ def mixture(
     curves: Sequence[Panel] = (),
 ) -> Figure:
     """Components, coefficients and residuals, as far as the result has them, then the `curves`."""
+    if data is not None and not isinstance(data, Dataset):
+        raise TypeError(
+            f"data must come from conefit.read, and is not needed for {type(data).__name__}"
+        )
     x, residual = (None, np.empty(0)) if fit is None else _laid_out(fit, data)
     count = W.shape[1] if x is None else x.shape[-1]
     if names is not None and len(names) != count:
@@ -81,8 +85,10 @@ def mixture(
     if x is None:
         return figure(title(result), first, curves)
     if x.ndim == 3:
-        maps = [partial(_map, x[..., k], label) for k, label in labels.items()]
-        return figure(title(result), first, [*maps, partial(_map, residual, "residual")], curves)
+        cap = 2 * _high_value(abs(x).sum(axis=-1))
+        maps = [partial(_map, x[..., k], label, cap) for k, label in labels.items()]
+        maps.append(partial(_map, residual, "residual", _high_value(residual)))
+        return figure(title(result), first, maps, curves)
     samples = np.arange(len(x))
     coefficients = partial(_lines, samples, x, labels, ("sample", "coefficient"))
     if len(x) <= STACKED and not (x < 0).any():
@@ -111,6 +117,10 @@ def convergence(errors: Any, step: str = "iteration") -> list[Panel]:
 
 def fronts(result: Any) -> Figure:
     norms = result.residual_norm.reshape(len(result.residual_norm), -1)
+    x = result.solution(result.max_k)
+    norms = norms[:, ~np.isnan(x[..., 0] if x.ndim == 3 else x[0]).ravel()]
+    if not norms.size:
+        raise ValueError("the front has no sample to draw")
 
     def draw(panel: Axes) -> None:
         panel.plot(norms[:, :: ceil(norms.shape[1] / 40)], color="lightgrey", linewidth=1)
@@ -128,7 +138,7 @@ def supports(operator: Any) -> Figure:
         edges = [np.linspace(0, side, min(side, 256) + 1).round() for side in factor.shape]
         counts = np.histogram2d(entries.row, entries.col, edges)[0]
         shares = counts / np.outer(*map(np.diff, edges))
-        _map(shares, f"factor {at}: {rows} x {columns}", panel)
+        _map(shares, f"factor {at}: {rows} x {columns}", 1, panel)
 
     panels = [partial(draw, *factor) for factor in enumerate(operator.factors[:MOST])]
     return figure(title(operator), panels, convergence(operator.history, "step"))
@@ -172,12 +182,27 @@ def _legend(panel: Axes, artists: list[Any], labels: dict[int, str]) -> None:
         panel.legend(artists, labels.values(), frameon=False, **place)
 
 
-def _map(values: Any, label: str, panel: Axes) -> None:
+def _map(values: Any, label: str, cap: float, panel: Axes) -> None:
     known = values[np.isfinite(values)]
     least, greatest = known.min(initial=0), known.max(initial=0)
-    image = panel.imshow(values, cmap="viridis", vmin=least, vmax=greatest or None)
-    panel.figure.colorbar(image, ax=panel, shrink=0.8)
+    is_thin = max(values.shape) > 20 * min(values.shape)
+    image = panel.imshow(
+        values,
+        cmap="viridis",
+        vmin=least,
+        vmax=min(greatest, cap) or None,
+        aspect="auto" if is_thin else "equal",
+    )
+    panel.figure.colorbar(
+        image, ax=panel, shrink=0.8, extend="max" if greatest > cap else "neither"
+    )
     panel.set(title=label, xticks=[], yticks=[])
+
+
+def _high_value(values: Any) -> float:
+    """What nearly all of the positive values lie below, so that a glint does not darken a map."""
+    positive = values[values > 0]
+    return float(np.quantile(positive, 0.995, method="higher")) if positive.size else np.inf
 
 
 def _scale(errors: Any) -> str:
@@ -186,5 +211,6 @@ def _scale(errors: Any) -> str:
 
 
 def _literal(text: str) -> str:
-    """matplotlib would read dollar signs as mathematics."""
-    return str(text).replace("$", r"\$")
+    """Short, and with dollar signs that matplotlib does not read as mathematics."""
+    text = str(text)
+    return (text if len(text) <= 20 else text[:19] + "…").replace("$", r"\$")

@@ -148,8 +148,13 @@ fn a_sweep_is_the_textbook_one_and_the_error_never_rises() {
                 (0..columns).map(|j| (whole.col(j).adjoint() * matrix.col(j)).re).sum();
             weight = if at == 2 { along / whole.squared_norm_l2() } else { weight };
         }
-        let found =
-            palm(matrix.as_ref(), &sets, &settings(|it| it.sweeps = Some(2)), &budget).unwrap();
+        let found = palm(
+            matrix.as_ref(),
+            &sets,
+            &settings(|it| (it.sweeps, it.order) = (Some(2), Some(Order::FromLeft))),
+            &budget,
+        )
+        .unwrap();
         assert!(
             relative(
                 &product(&found, &matrix),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._conefit import evaluate_curves, nnls
 from .nmf import Factorization
+from .readable import Readable
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -113,8 +114,8 @@ class FunctionalFactorization(Factorization):
         return nnls(np.nan_to_num(self.W), Y, **options).x
 
 
-@dataclass(eq=False, slots=True)
-class Projected:
+@dataclass(eq=False, slots=True, repr=False)
+class Projected(Readable):
     """A projection with its certificate. For several columns, the numbers are arrays.
 
     Attributes
@@ -129,6 +130,8 @@ class Projected:
         "optimal" if ``distance**2 - lower_bound**2 <= 1e-8 * |g|**2`` by the exact method, and
         "heuristic" for the others.
     """
+
+    _shown = "status coefficients distance lower_bound"
 
     coefficients: NDArray[np.float64]
     distance: Any

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from .nnls import Fit
 
 
-@dataclass(eq=False, slots=True)
-class History:
+@dataclass(eq=False, slots=True, repr=False)
+class History(Readable):
     """The iterations of a run. It also acts as the array of their errors.
 
     Attributes
@@ -30,6 +30,8 @@ class History:
     seconds : ndarray
         The time since the call began.
     """
+
+    _shown = "error seconds"
 
     error: NDArray[np.float64]
     seconds: NDArray[np.float64]

@@ -5,13 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from .readable import Readable
+
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
 
-@dataclass(eq=False, slots=True)
-class Scene:
+@dataclass(eq=False, slots=True, repr=False)
+class Scene(Readable):
     """An image with its truth: `X` is the product of `W` and `H`, plus noise.
 
     Attributes
@@ -26,6 +28,8 @@ class Scene:
         The centre of each band, in nanometres.
     """
 
+    _shown = "cube W H wavelengths"
+
     cube: NDArray[np.float64]
     W: NDArray[np.float64]
     H: NDArray[np.float64]
@@ -37,8 +41,8 @@ class Scene:
         return self.cube.reshape(-1, self.cube.shape[2]).T
 
 
-@dataclass(eq=False, slots=True)
-class Mixture:
+@dataclass(eq=False, slots=True, repr=False)
+class Mixture(Readable):
     """Generated samples with their truth: `X` is the product of `W` and `H`, plus noise.
 
     Attributes
@@ -50,6 +54,8 @@ class Mixture:
     H : ndarray, shape (r, n)
         The abundances. Each column sums to 1.
     """
+
+    _shown = "X W H"
 
     X: NDArray[np.float64]
     W: NDArray[np.float64]
