@@ -21,6 +21,7 @@ const USAGE: &str = "usage:
                                         smooth NMF and its projections, beside an SDP
   cargo xtask bench factor [--write]    time multilayer factorization beside pyfaust
   cargo xtask bench scale [--write]     time the command on 4 GB scenes, with its heap capped
+  cargo xtask bench dask [--write]      time two Dask workers beside the local call
   cargo xtask bench sweep [--write]     time NNLS from Python over many shapes
   cargo xtask bench reading [--write]   time the readers beside Python's usual ones
   cargo xtask bench sparse-study [--write]
@@ -93,6 +94,7 @@ fn bench(arguments: &[String]) -> Result<()> {
         Some("functional") => Some("benches/functional_study.py"),
         Some("factor") => Some("benches/factor_study.py"),
         Some("scale") => Some("benches/scale_study.py"),
+        Some("dask") => Some("benches/dask_study.py"),
         Some("reading") => Some("benches/reading.py"),
         Some("sweep") => Some("benches/sweep.py"),
         Some("sparse-study") => Some("benches/sparse_study.py"),

@@ -14,6 +14,7 @@
 
 mod align;
 mod arguments;
+mod chunks;
 mod command;
 mod compare;
 mod errors;
@@ -39,6 +40,7 @@ mod _conefit {
     #[pymodule_export]
     use crate::{
         align::align,
+        chunks::{Memory, answer_costs, merge_answers},
         command::main,
         compare::compare,
         factor::{factor, operator::Factors, project_matrix},

@@ -59,6 +59,7 @@ pub(crate) fn fit<T: Float>(
         summary.missing,
         summary.empty_columns,
         status_codes(py, fit.column_status, layout)?,
+        summary.data_norm,
     );
     FIT.call(py, fields)
 }

@@ -28,6 +28,7 @@ use std::sync::Arc;
 
 use faer::{Mat, MatRef};
 use nnls_core::{Samples, Status, Watch};
+use serde::{Deserialize, Serialize};
 
 use crate::data::{Data, Moments, Pull, Side};
 use crate::factor::{Factor, Pool, Summed};
@@ -51,22 +52,24 @@ pub struct Checked<'a>(pub(crate) Source<'a>);
 pub struct Prepared<'a, T>(pub(crate) Data<'a, T>);
 
 /// What every block is asked: to update its columns of `H`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound = "T: Float")]
 pub struct Request<T> {
     /// What `H` is fitted to.
-    w: Summed<T>,
+    pub(crate) w: Summed<T>,
     /// Where the next update of `W` starts.
     ahead: Summed<T>,
     beta: f64,
     revival: f64,
     /// What became of the last update.
     is_accepted: bool,
-    is_best: bool,
-    number: usize,
+    pub(crate) is_best: bool,
+    pub(crate) number: usize,
 }
 
 /// What one or more blocks answer.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound = "T: Float")]
 pub struct Reply<T> {
     pull: Pull<T>,
     loss: Loss,
@@ -81,11 +84,18 @@ pub struct Reply<T> {
 pub struct Block<'a, T> {
     data: &'a Data<'a, T>,
     settings: Settings<'a>,
+    pub(crate) held: Held<T>,
+}
+
+/// A block's columns of `H`.
+pub(crate) struct Held<T> {
     accepted: Arc<Factor<T>>,
     /// The last update, its extrapolation, and the one of them that `W` was then fitted to.
     next: Arc<Factor<T>>,
     ahead: Arc<Factor<T>>,
     fitted: Arc<Factor<T>>,
+    /// The Gram matrix of that one, or under the KL loss its sums.
+    pub moments: Mat<f64>,
     best: Arc<Factor<T>>,
     pool: Pool<T>,
 }
@@ -181,16 +191,23 @@ impl<'a, T: Float> Block<'a, T> {
         assert_eq!(h.ncols(), source.shape().1);
         let h = Arc::new(Factor::new(h.transpose(), source.units.root().recip()));
         let [accepted, next, ahead, fitted, best] = [(); 5].map(|()| h.clone());
-        Self {
+        Self::resume(
             data,
-            settings: *settings,
-            accepted,
-            next,
-            ahead,
-            fitted,
-            best,
-            pool: Pool::default(),
-        }
+            Held {
+                accepted,
+                next,
+                ahead,
+                fitted,
+                moments: Mat::new(),
+                best,
+                pool: Pool::default(),
+            },
+            settings,
+        )
+    }
+
+    pub(crate) fn resume(data: &'a Data<'a, T>, held: Held<T>, settings: &Settings<'a>) -> Self {
+        Self { data, settings: *settings, held }
     }
 
     /// Updates `H`.
@@ -198,16 +215,16 @@ impl<'a, T: Float> Block<'a, T> {
     /// # Errors
     /// The status of a stopped `watch`. The block is then as before, and can be asked again.
     pub fn answer(&mut self, request: &Request<T>, watch: &Watch<'_>) -> Result<Reply<T>, Status> {
-        let (data, settings, pool) = (self.data, &self.settings, &mut self.pool);
+        let (data, settings, pool) = (self.data, &self.settings, &mut self.held.pool);
         if request.is_best {
-            self.best = self.fitted.clone();
+            self.held.best = self.held.fitted.clone();
         }
         if request.is_accepted {
-            self.accepted = self.next.clone();
+            self.held.accepted = self.held.next.clone();
         } else {
-            self.ahead = self.accepted.clone();
+            self.held.ahead = self.held.accepted.clone();
         }
-        let ((rows, columns), rank) = (data.source.shape(), self.ahead.width);
+        let ((rows, columns), rank) = (data.source.shape(), self.held.ahead.width);
         let entries =
             data.source.stored.map_or(rows as f64 * columns as f64, |stored| 8.0 * stored as f64);
         let entries = entries * if data.source.is_weighted() { 0.25 } else { 1.0 };
@@ -217,7 +234,7 @@ impl<'a, T: Float> Block<'a, T> {
             }
             k => update(settings, entries / columns.max(1) as f64 / rank as f64, k.is_some()),
         };
-        let pull = data.pull(Side::H, (&self.ahead, &request.w), pool, watch)?;
+        let pull = data.pull(Side::H, (&self.held.ahead, &request.w), pool, watch)?;
         let step = Step {
             side: Side::H,
             loss: data.loss,
@@ -225,8 +242,8 @@ impl<'a, T: Float> Block<'a, T> {
             penalty: data.source.units.penalty(settings.penalty_h, data.loss),
             fixed: 0,
             pull: &pull,
-            start: &self.ahead,
-            accepted: &self.accepted,
+            start: &self.held.ahead,
+            accepted: &self.held.accepted,
             beta: request.beta,
             revival: request.revival,
             is_multiplicative: settings.chosen_method() == Method::Multiplicative,
@@ -236,7 +253,9 @@ impl<'a, T: Float> Block<'a, T> {
         drop(pull);
         let fitted = if is_multiplicative { &next } else { &ahead };
         let reply = self.reply(&request.ahead, fitted, entries / rows as f64, watch)?;
-        (self.fitted, self.next, self.ahead) = (fitted.factor.clone(), next.factor, ahead.factor);
+        self.held.moments = fitted.totals.moments();
+        (self.held.fitted, self.held.next, self.held.ahead) =
+            (fitted.factor.clone(), next.factor, ahead.factor);
         Ok(reply)
     }
 
@@ -246,7 +265,7 @@ impl<'a, T: Float> Block<'a, T> {
     }
 
     pub(crate) fn best_transposed(&self, request: &Request<T>) -> Mat<f64> {
-        if request.is_best { &self.fitted } else { &self.best }
+        if request.is_best { &self.held.fitted } else { &self.held.best }
             .to_matrix(self.data.source.units.root())
     }
 
@@ -257,7 +276,7 @@ impl<'a, T: Float> Block<'a, T> {
         watch: &Watch<'_>,
     ) -> Result<f64, Status> {
         let mut iteration = Iteration::new(w, self.data.source.units, &self.settings);
-        let h = summed(Factor::clone(&self.ahead), self.data.loss, Default::default());
+        let h = summed(Factor::clone(&self.held.ahead), self.data.loss, Default::default());
         let (w, reply) =
             (iteration.accepted.clone(), self.reply(&iteration.accepted, &h, 0.0, watch)?);
         Ok(iteration.step(&reply, Update::To(&w.factor), watch).1)
@@ -271,7 +290,7 @@ impl<'a, T: Float> Block<'a, T> {
         watch: &Watch<'_>,
     ) -> Result<Reply<T>, Status> {
         let (data, pull) =
-            (self.data, self.data.pull(Side::W, (&w.factor, h), &mut self.pool, watch)?);
+            (self.data, self.data.pull(Side::W, (&w.factor, h), &mut self.held.pool, watch)?);
         let settled = data.constant + pull.logarithms + h.totals.penalty;
         Ok(Reply { pull, loss: data.loss, settled, size: data.size, effort })
     }
@@ -368,6 +387,11 @@ impl<'a, T: Float> Iteration<'a, T> {
         request.w = if is_multiplicative { &self.accepted } else { &request.ahead }.clone();
         (request.beta, request.revival) = (self.momentum.beta, self.momentum.revival);
         (request.number, self.objectives.0) = (request.number + 1, objective);
+    }
+
+    /// Takes the next step without extrapolation, and builds that up anew.
+    pub fn restart(&mut self) {
+        (self.request.beta, self.momentum) = (0.0, Momentum::new(&self.settings));
     }
 
     /// The [error](crate::Record::error) of the last iteration; infinite before the first.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use faer::{Mat, MatRef};
 use nnls_core::kernel::{Panel, dispatch};
+use serde::{Deserialize, Serialize};
 
 use crate::kernel::totals::Gram;
 use crate::kernel::{Float, LANES, sum_of, vectorized};
@@ -41,6 +42,21 @@ impl<T: Float> Aligned<T> {
     }
 }
 
+impl<T: Float> Serialize for Aligned<T> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (**self).serialize(serializer)
+    }
+}
+
+impl<'de, T: Float> Deserialize<'de> for Aligned<T> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let values = Vec::<T>::deserialize(deserializer)?;
+        let mut aligned = Self::new(values.len());
+        aligned.copy_from_slice(&values);
+        Ok(aligned)
+    }
+}
+
 impl<T: Float> Deref for Aligned<T> {
     type Target = [T];
 
@@ -56,7 +72,8 @@ impl<T: Float> DerefMut for Aligned<T> {
 }
 
 /// `W`, `Hᵀ` or a product of that shape: `width` values for each line. Lanes past the last are zero.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound = "T: Float")]
 pub(crate) struct Factor<T> {
     pub values: Aligned<T>,
     pub lines: usize,
@@ -139,9 +156,10 @@ pub(crate) fn rounded<T: Float>(value: f64) -> T {
 }
 
 /// Sums over the lines of a factor.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Totals {
     /// The lower triangle of its Gram matrix; empty under the KL loss.
+    #[serde(with = "nnls_core::wire")]
     gram: Mat<f64>,
     /// The sum of each component; empty unless the loss or a penalty needs it.
     sums: Vec<f64>,
@@ -206,7 +224,8 @@ impl Totals {
 }
 
 /// A factor with its totals. Iterations share it, and never change it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound = "T: Float")]
 pub(crate) struct Summed<T> {
     pub factor: Arc<Factor<T>>,
     pub totals: Totals,

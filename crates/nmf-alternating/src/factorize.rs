@@ -3,6 +3,7 @@
 use faer::{Mat, MatRef};
 use nnls_core::{AsSamples, Budget, Fit, Input, Real, Status, Summary, Watch};
 
+use crate::arrange::Arrangement;
 use crate::exchange::Checked;
 use crate::measure::{Errors, measure};
 use crate::rehearsal::rehearse;
@@ -180,49 +181,29 @@ fn finish<T: Real>(
     status: Status,
     watch: &Watch<'_>,
 ) -> Result<Finished<T>, Error> {
-    let (rank, fixed, root) = (w.ncols(), settings.fixed_count(), source.units.root());
+    let (rank, root) = (w.ncols(), source.units.root());
     // Multiplicative updates never reach zero.
     if source.mass == 0.0 {
         ht.fill(0.0);
     }
     w /= root;
     ht /= root;
-    let mut shares = match settings.loss {
-        Loss::Kl => Vec::from_iter((0..rank).map(|k| w.col(k).sum() * ht.col(k).sum())),
-        Loss::Frobenius => {
-            let (a, b) = (w.transpose() * &w, ht.transpose() * &ht);
-            Vec::from_iter((0..rank).map(|k| a.col(k).transpose() * b.col(k)))
-        }
+    let moments = match settings.loss {
+        Loss::Kl => Mat::from_fn(rank, 1, |k, _| ht.col(k).sum()),
+        Loss::Frobenius => ht.transpose() * &ht,
     };
-    let mut order = Vec::from_iter(0..rank);
-    order[fixed..].sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
-    // The user's column of W is this times the run's, and the row of H what is left of the units.
-    let scale = |k: usize| match (settings.fixed.filter(|_| k < fixed), w.col(k).norm_l1()) {
-        (_, 0.0) => root,
-        (Some(given), size) => {
-            let seen = (0..w.nrows()).filter(|&row| !source.is_unseen(0, row));
-            seen.map(|row| given[(row, k)].abs() / size).sum()
-        }
-        (None, size) => {
-            if settings.is_penalised() {
-                root
-            } else {
-                size.recip()
-            }
-        }
-    };
-    let scales = Vec::from_iter((0..rank).map(scale));
+    let arrangement = Arrangement::new(&w, &moments, source, settings);
+    let (Arrangement { order, scales, shares }, components) =
+        (&arrangement, arrangement.components(&w, source, settings));
     let inverses = Vec::from_iter(
         (0..rank)
             .map(|k| if w.col(k).norm_max() > 0.0 { source.units.data / scales[k] } else { 0.0 }),
     );
 
-    let Errors { residual_norm, relative_error, divergence } =
+    let Errors { residual_norm, relative_error, divergence, .. } =
         measure(source, (w.as_ref(), ht.transpose()), settings.loss, watch);
-    let total = shares.iter().sum::<f64>().max(f64::MIN_POSITIVE);
     let whole =
         if settings.loss == Loss::Kl { 1.0 } else { (1.0 - relative_error.powi(2)).max(0.0) };
-    shares.iter_mut().for_each(|share| *share = *share / total * whole);
 
     let fits = |k: usize| {
         w.col(k).norm_max() * scales[k] <= T::LARGEST
@@ -231,18 +212,11 @@ fn finish<T: Real>(
     if !(0..rank).all(fits) {
         return Err(Error::OutOfRange { bits: 8 * size_of::<T>() });
     }
-    let components = Mat::from_fn(w.nrows(), rank, |row, at| {
-        T::from_f64(match settings.fixed {
-            _ if source.is_unseen(0, row) => f64::NAN,
-            Some(given) if at < fixed => given[(row, at)],
-            _ => w[(row, order[at])] * scales[order[at]],
-        })
-    });
     let fit = Fit::collect((rank, ht.nrows()), false, |output| {
         let (mut nonzeros, mut empty) = (0, 0);
         for (column, out) in output.coefficients.chunks_mut(rank).enumerate() {
             let is_unseen = source.is_unseen(1, column);
-            for (out, &k) in out.iter_mut().zip(&order) {
+            for (out, &k) in out.iter_mut().zip(order) {
                 *out =
                     T::from_f64(if is_unseen { f64::NAN } else { ht[(column, k)] * inverses[k] });
                 nonzeros += usize::from(out.to_f64() > 0.0);
@@ -263,8 +237,8 @@ fn finish<T: Real>(
     Ok(Finished {
         w: components,
         fit,
-        explained: order.iter().map(|&k| shares[k]).collect(),
-        order,
+        explained: order.iter().map(|&k| shares[k] * whole).collect(),
+        order: order.clone(),
         divergence,
     })
 }

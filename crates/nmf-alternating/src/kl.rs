@@ -121,7 +121,9 @@ pub fn solve<T: Real>(
         let nonzeros = output.coefficients.iter().filter(|x| x.to_f64() > 0.0).count();
         let gaps = (source.missing, (0..columns).filter(|&col| source.is_unseen(1, col)).count());
         let status = statuses.iter().copied().max().unwrap_or_default();
-        Ok(Summary::new(status, "kl_newton", errors.relative_error, nonzeros, gaps))
+        let mut summary = Summary::new(status, "kl_newton", errors.relative_error, nonzeros, gaps);
+        summary.data_norm = errors.data_norm;
+        Ok(summary)
     })?;
     Ok(Solution { fit, divergence: errors.divergence.unwrap_or_default() })
 }

@@ -2,12 +2,14 @@
 //!
 //! Start at [`factorize()`]. [`kl::solve`] fits a known dictionary under the KL loss. For data that
 //! is spread over several places, [`exchange`] has the same iteration as a state that is stepped
-//! from outside.
+//! from outside, and [`distributed`] a whole run over it.
 //!
 //! This crate knows nothing of files, terminals or Python, and sets no global state.
 
+mod arrange;
 mod consensus;
 mod data;
+pub mod distributed;
 mod error;
 pub mod exchange;
 mod factor;

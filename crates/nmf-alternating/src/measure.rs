@@ -16,6 +16,7 @@ pub(crate) struct Errors {
     /// For each column.
     pub residual_norm: Vec<f64>,
     pub relative_error: f64,
+    pub data_norm: f64,
     /// Only under the KL loss.
     pub divergence: Option<f64>,
 }
@@ -115,6 +116,7 @@ pub(crate) fn measure(
         } else {
             (residual / total(|sums| sums.energy).max(f64::MIN_POSITIVE)).sqrt()
         },
+        data_norm: total(|sums| sums.energy).sqrt() * units.weight.sqrt() * units.data,
         divergence: (loss == Loss::Kl)
             .then(|| total(|sums| sums.divergence) * units.weight * units.data),
     }

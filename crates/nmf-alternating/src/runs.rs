@@ -5,7 +5,9 @@ use std::ops::Range;
 
 use nnls_core::{Status, Watch, pass};
 
-use crate::exchange::{Block, Checked, Float, Iteration, Prepared, error_of};
+use crate::exchange::{
+    Block, Checked, Float, Iteration, Prepared, Reply, Request, Units, error_of,
+};
 use crate::source::Source;
 use crate::start::{Pair, start};
 use crate::{Init, Loss, Method, Precision, Record, Settings};
@@ -47,12 +49,7 @@ pub(crate) fn run_all(
     let fewest = if checked.0.stored.is_some() && settings.loss == Loss::Frobenius { 2 } else { 1 };
     let usual = ((WORK_FOR_STARTS / work) as usize).clamp(fewest, MOST_DEFAULT_STARTS);
     let count = settings.starts.unwrap_or(if let Init::Auto = settings.init { usual } else { 1 });
-    let has_kernels = settings.loss == Loss::Kl || settings.chosen_method() == Method::Hals;
-    let is_single = settings.precision == Precision::Mixed
-        && has_kernels
-        && work >= SINGLE_FROM
-        && settings.k.is_none();
-    let single = is_single.then(|| Prepared::<f32>::new(checked, settings, watch));
+    let single = is_single(settings, work).then(|| Prepared::<f32>::new(checked, settings, watch));
     let prepare = || Prepared::<f64>::new(checked, settings, watch);
     let (mut runs, mut double) = (Vec::<Run>::new(), None);
     while runs.len() < count {
@@ -77,6 +74,20 @@ pub(crate) fn run_all(
         }
     }
     runs
+}
+
+/// Whether iterations of so many multiply-adds begin in `f32`.
+pub(crate) fn is_single(settings: &Settings<'_>, work: f64) -> bool {
+    let has_kernels = settings.loss == Loss::Kl || settings.chosen_method() == Method::Hals;
+    settings.precision == Precision::Mixed
+        && has_kernels
+        && work >= SINGLE_FROM
+        && settings.k.is_none()
+}
+
+/// The most iterations of each start.
+pub(crate) fn limit(watch: &Watch<'_>) -> usize {
+    watch.budget().max_iterations.unwrap_or(MOST_ITERATIONS)
 }
 
 /// One run from the factors that a [rehearsal](crate::rehearsal) has put in the settings.
@@ -121,14 +132,7 @@ fn start_all<T: Float>(
             )
         },
     );
-    let run = |pair| Run {
-        pair,
-        objective: f64::INFINITY,
-        history: Vec::new(),
-        status: None,
-        window: WINDOW,
-    };
-    pairs.into_iter().flatten().map(run).collect()
+    pairs.into_iter().flatten().map(Run::new).collect()
 }
 
 fn advance_all<T: Float>(
@@ -138,37 +142,52 @@ fn advance_all<T: Float>(
     watch: &Watch<'_>,
 ) {
     let open = Vec::from_iter(runs.iter_mut().filter(|run| run.status.is_none()));
-    let limit = watch.budget().max_iterations.unwrap_or(MOST_ITERATIONS);
-    watch.begin("factoring", limit.saturating_mul(open.len()));
+    watch.begin("factoring", limit(watch).saturating_mul(open.len()));
     let Ok(_) = pass::run(
         watch,
         open.into_iter(),
         || (),
         |(), run| {
-            run.advance(data, settings, limit, watch);
+            run.advance(data, settings, watch);
             Ok::<(), Infallible>(())
         },
     );
 }
 
 impl Run {
-    /// Iterates until the run is over, or until `T` cannot measure its progress.
+    pub fn new(pair: Pair) -> Self {
+        Self { pair, objective: f64::INFINITY, history: Vec::new(), status: None, window: WINDOW }
+    }
+
     fn advance<T: Float>(
         &mut self,
         data: &Prepared<'_, T>,
         settings: &Settings<'_>,
-        limit: usize,
         watch: &Watch<'_>,
     ) {
         let mut block = Block::new(data, self.pair.ht.transpose(), settings);
-        let mut iteration =
-            Iteration::<T>::new(self.pair.w.as_ref(), data.0.source.units, settings);
-        let mut least = Vec::new();
+        let answer = |iteration: &mut Iteration<'_, T>| block.answer(&iteration.request(), watch);
+        if let Some(last) = self.iterate(data.0.source.units, settings, watch, answer) {
+            self.pair.ht = block.best_transposed(&last);
+        }
+    }
+
+    /// Updates `W` until the run is over, or until `T` cannot measure its progress. If there was an
+    /// iteration, returns the request that would come next.
+    pub fn iterate<T: Float>(
+        &mut self,
+        units: Units,
+        settings: &Settings<'_>,
+        watch: &Watch<'_>,
+        mut answer: impl FnMut(&mut Iteration<'_, T>) -> Result<Reply<T>, Status>,
+    ) -> Option<Request<T>> {
+        let (mut iteration, mut least) =
+            (Iteration::<T>::new(self.pair.w.as_ref(), units, settings), Vec::new());
         self.status = loop {
-            if self.history.len() >= limit {
+            if self.history.len() >= limit(watch) {
                 break Some(Status::IterationLimit);
             }
-            match block.answer(&iteration.request(), watch) {
+            match answer(&mut iteration) {
                 Ok(reply) => iteration.advance(reply, watch),
                 Err(status) => break Some(status),
             }
@@ -182,11 +201,8 @@ impl Run {
                 break is_over.then_some(Status::Converged);
             }
         };
-        if let Some(&objective) = least.last() {
-            let pair =
-                Pair { w: iteration.best(), ht: block.best_transposed(&iteration.request()) };
-            (self.pair, self.objective) = (pair, objective);
-        }
+        (self.objective, self.pair.w) = (*least.last()?, iteration.best());
+        Some(iteration.request())
     }
 }
 

@@ -51,7 +51,7 @@ pub struct Settings<'a> {
 }
 
 /// How the error is measured.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Loss {
     /// `½ Σ (x - wh)²`, for Gaussian noise. The data may have negative entries.
     #[default]

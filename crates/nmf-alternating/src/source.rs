@@ -5,6 +5,7 @@ use std::ops::Range;
 use nnls_core::kernel::Panel;
 use nnls_core::pass::{self, Tiling};
 use nnls_core::{Columns, Input, Samples, Tile, Watch};
+use serde::{Deserialize, Serialize};
 
 use crate::kernel::{sum_of, vectorized};
 use crate::{Error, Loss};
@@ -15,7 +16,7 @@ const SPARSE_SHARE: f64 = 0.05;
 pub(crate) const PERIOD: usize = 8;
 
 /// The largest magnitudes in the data and in its weights. A run divides by them.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Units {
     /// Of the entries that are fitted.
     pub data: f64,
@@ -121,6 +122,27 @@ impl<'a> Source<'a> {
         })?;
         source.conclude(surveys);
         Ok(source)
+    }
+
+    /// What is known of these samples, for the same ones elsewhere in memory.
+    pub fn moved<'b>(
+        self,
+        values: &'b dyn Columns,
+        weights: Option<&'b dyn Columns>,
+    ) -> Source<'b> {
+        let Self { row_weights, units, part, missing, mass, has_holes, unseen, stored, .. } = self;
+        Source {
+            values,
+            weights,
+            row_weights,
+            units,
+            part,
+            missing,
+            mass,
+            has_holes,
+            unseen,
+            stored,
+        }
     }
 
     pub fn shape(&self) -> (usize, usize) {

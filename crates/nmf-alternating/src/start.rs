@@ -89,8 +89,14 @@ pub(crate) fn start<T: Float>(
 impl Pair {
     /// Makes the pair feasible, brings its product to the size of the data (only down, if it `is_sized`),
     /// and gives each column of `W` the size of its row of `H` unless a penalty cares.
-    fn settle(&mut self, source: &Source<'_>, settings: &Settings<'_>, is_sized: bool) {
-        let (fixed, root, rank) = (settings.fixed_count(), source.units.root(), self.w.ncols());
+    pub fn settle(&mut self, source: &Source<'_>, settings: &Settings<'_>, is_sized: bool) {
+        self.constrain(source, settings);
+        self.rescale(source, settings, is_sized);
+        self.lift(source, settings);
+    }
+
+    pub fn constrain(&mut self, source: &Source<'_>, settings: &Settings<'_>) {
+        let (fixed, rank) = (settings.fixed_count(), self.w.ncols());
         if let Some(mut projector) =
             settings.projection.map(|it| it.projector()).or(settings.k_w.map(keep_largest))
         {
@@ -105,6 +111,10 @@ impl Pair {
             let unseen = (0..source.unseen[side].len()).filter(|&line| source.unseen[side][line]);
             unseen.for_each(|line| factor.row_mut(line).fill(0.0));
         }
+    }
+
+    fn rescale(&mut self, source: &Source<'_>, settings: &Settings<'_>, is_sized: bool) {
+        let (fixed, root, rank) = (settings.fixed_count(), source.units.root(), self.w.ncols());
         // In logarithms, since factors and data may be in any units.
         let sizes = |factor: &Mat<f64>| {
             Vec::from_iter(factor.col_iter().map(|it| it.norm_l1().ln() - root.ln()))
@@ -133,6 +143,11 @@ impl Pair {
             scale(self.w.col_as_slice_mut(k), -tilt - excess);
             scale(self.ht.col_as_slice_mut(k), shifts[k][1] + tilt - excess);
         }
+    }
+
+    /// Multiplicative updates cannot leave zero.
+    pub fn lift(&mut self, source: &Source<'_>, settings: &Settings<'_>) {
+        let (fixed, root) = (settings.fixed_count(), source.units.root());
         if settings.chosen_method() == Method::Multiplicative {
             let free = self.w.col_iter_mut().skip(fixed).chain(self.ht.col_iter_mut());
             for column in free {

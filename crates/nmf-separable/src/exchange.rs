@@ -31,18 +31,20 @@ use std::cmp::Ordering;
 use faer::Mat;
 use nnls_core::Status;
 use nnls_core::svd::Probe;
+use serde::{Deserialize, Serialize};
 
 pub use crate::block::{Block, storage_len};
 pub use crate::hull::Hull;
 pub use crate::selection::Extraction;
 
 /// A question to every block. Zero columns never answer one that ranks.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Request {
     /// The columns that lie farthest from a subspace, with their values.
     Farthest {
         /// Orthonormal columns that span it; there may be none.
+        #[serde(with = "nnls_core::wire")]
         basis: Mat<f64>,
         /// Nearer columns are of no interest.
         at_least: f64,
@@ -52,6 +54,7 @@ pub enum Request {
     /// The columns that lie farthest from the mixes of some vertices, with their values.
     Outside {
         /// There may be none.
+        #[serde(with = "nnls_core::wire")]
         vertices: Mat<f64>,
         /// Which mixes count.
         hull: Hull,
@@ -65,6 +68,7 @@ pub enum Request {
     /// A hint, with an empty answer: the next directions lie in this subspace.
     Focus {
         /// Orthonormal columns that span it.
+        #[serde(with = "nnls_core::wire")]
         basis: Mat<f64>,
     },
     /// The columns with the largest signed inner product with a direction, without their values.
@@ -82,7 +86,7 @@ pub enum Request {
 }
 
 /// Which scored columns are worth returning.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Keep {
     /// This many with the largest scores; among equals, those of lowest index.
@@ -93,11 +97,12 @@ pub enum Keep {
 }
 
 /// What one or more blocks answer. The default is the reply of a block with no columns.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
     /// By descending score, then ascending index.
     pub columns: Vec<Column>,
     /// The sum for [`Request::Scatter`].
+    #[serde(with = "nnls_core::wire::optional")]
     pub scatter: Option<Mat<f64>>,
     /// Set if a block was stopped. `columns` is then no answer, but a few columns with their
     /// values, from which the extraction can be completed at once.
@@ -105,7 +110,7 @@ pub struct Reply {
 }
 
 /// One column in a [`Reply`]. What the request does not ask for is zero or empty.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Column {
     /// Its place in the whole data.
     pub index: usize,

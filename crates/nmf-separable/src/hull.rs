@@ -2,11 +2,12 @@
 
 use faer::{Mat, MatRef};
 use nnls_core::{Columns, Dictionary, Fit, Sum, Watch};
+use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
 /// The mixes of some vertices, to which a column's distance is measured.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Hull {
     /// Weights that sum to at most 1.

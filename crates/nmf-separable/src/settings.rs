@@ -27,7 +27,8 @@ impl From<usize> for Search<'_> {
 }
 
 impl Search<'_> {
-    pub(crate) fn fixed_count(&self) -> usize {
+    /// The number of fixed vertices.
+    pub fn fixed_count(&self) -> usize {
         self.fixed.map_or(0, |fixed| fixed.ncols())
     }
 }

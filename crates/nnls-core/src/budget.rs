@@ -9,6 +9,7 @@ use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use rayon::ThreadPool;
+use serde::{Deserialize, Serialize};
 
 /// Often enough for a progress bar and Ctrl-C, rarely enough to cost nothing.
 const REPORT_EVERY: Duration = Duration::from_millis(50);
@@ -53,7 +54,9 @@ pub struct Progress {
 }
 
 /// How a run or a sample ended, from best to worst: the overall status is the maximum.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[repr(u8)]
 pub enum Status {
     /// Proved to be the optimum, to the solver's documented tolerance.

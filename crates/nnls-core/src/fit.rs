@@ -32,6 +32,9 @@ pub struct Summary {
     pub method: &'static str,
     /// `|B - AX|_F / |B|_F` over the entries that were fitted; 0 if the fit is exact.
     pub relative_error: f64,
+    /// `|B|_F` over those entries, so that the errors of several blocks can be joined. It is 0 from
+    /// a factorization.
+    pub data_norm: f64,
     /// Nonzero coefficients.
     pub nonzeros: usize,
     /// Entries of the data that were missing.
@@ -49,7 +52,7 @@ impl Summary {
         nonzeros: usize,
         (missing, empty_columns): (usize, usize),
     ) -> Self {
-        Self { status, method, relative_error, nonzeros, missing, empty_columns }
+        Self { status, method, relative_error, data_norm: 0.0, nonzeros, missing, empty_columns }
     }
 }
 

@@ -23,6 +23,7 @@ mod scalar;
 mod settings;
 mod sparse;
 pub mod svd;
+pub mod wire;
 
 pub use budget::{Budget, Observer, Progress, Status, Watch};
 pub use columns::{Columns, Tile};

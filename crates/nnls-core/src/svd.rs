@@ -10,6 +10,7 @@
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, Mat, MatRef, Par, Side};
+use serde::{Deserialize, Serialize};
 
 use crate::columns::Stored;
 use crate::kernel::{Correlations, Isa, Kernel, Panel, dispatch, vector};
@@ -92,11 +93,12 @@ impl Spectrum {
 }
 
 /// Asks for `Y Yᵀ N`, where `Y` is `scale` times the data.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Probe {
     /// A power of two.
     pub scale: f64,
     /// `N`. Without it, the answer is the lower triangle of `Y Yᵀ`.
+    #[serde(with = "crate::wire::optional")]
     pub basis: Option<Mat<f64>>,
 }
 

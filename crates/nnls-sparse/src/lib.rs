@@ -18,6 +18,7 @@ use nnls_core::{AsSamples, Budget, Fit, Output, Real, Sum, Summary, Watch};
 
 pub use crate::error::Error;
 pub use crate::front::{Front, pareto_front};
+pub use crate::salmon::exchange;
 pub use crate::settings::{Method, Settings, Sparsity};
 use crate::survey::Setup;
 
@@ -73,25 +74,22 @@ pub fn solve_into<T: Real>(
 ) -> Result<Summary, Error> {
     let watch = Watch::start(budget);
     let setup = Setup::new(&a, b.as_samples(), settings, &watch)?;
-    let nonzeros = match settings.sparsity {
-        Sparsity::Total { nonzeros } => nonzeros,
-        Sparsity::Mean { k } if (0.0..f64::INFINITY).contains(&k) => {
-            (k * setup.columns() as f64).round() as usize
-        }
-        Sparsity::Mean { k } => return Err(Error::Mean { k }),
+    if let Some(nonzeros) = settings.sparsity.budget(setup.columns())? {
+        setup.require(nonzeros, setup.columns())?;
+        return salmon::solve(&setup, nonzeros, output);
+    }
+    match settings.sparsity {
         Sparsity::PerColumn { k } if k < a.ncols() => {
-            return setup.require(k, 1).and_then(|()| setup.solve(k, output));
+            setup.require(k, 1).and_then(|()| setup.solve(k, output))
         }
         _ if settings.method == Method::Exact && !setup.rules.has_groups() => {
             let settings = nnls_core::Settings { sum: settings.sum, ..Default::default() };
-            return Ok(nnls_core::Dictionary::new(a, &settings)?.solve_into(
+            Ok(nnls_core::Dictionary::new(a, &settings)?.solve_into(
                 setup.samples,
                 output,
                 budget,
-            )?);
+            )?)
         }
-        _ => return setup.solve(a.ncols(), output),
-    };
-    setup.require(nonzeros, setup.columns())?;
-    salmon::solve(&setup, nonzeros, output)
+        _ => setup.solve(a.ncols(), output),
+    }
 }

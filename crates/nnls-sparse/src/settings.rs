@@ -115,3 +115,17 @@ impl Method {
         matches!(self, Self::Exact | Self::Walk | Self::Arborescent | Self::Deletion)
     }
 }
+
+impl Sparsity {
+    /// The nonzeros that this many columns share, if they share any.
+    pub(crate) fn budget(self, columns: usize) -> Result<Option<usize>, crate::Error> {
+        match self {
+            Self::Total { nonzeros } => Ok(Some(nonzeros)),
+            Self::Mean { k } if (0.0..f64::INFINITY).contains(&k) => {
+                Ok(Some((k * columns as f64).round() as usize))
+            }
+            Self::Mean { k } => Err(crate::Error::Mean { k }),
+            _ => Ok(None),
+        }
+    }
+}

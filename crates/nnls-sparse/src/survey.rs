@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
 
 use nnls_core::batch::{Atoms, solve_into};
 use nnls_core::{Columns, Output, Real, Samples, Status, Summary, Watch, pass};
+use serde::{Deserialize, Serialize};
 
 use crate::column::{self, Columnwise, Known};
 use crate::rules::Rules;
@@ -108,14 +109,21 @@ impl<'a> Setup<'a> {
 
 /// The error of every column at every level, without coefficients.
 pub(crate) struct Survey<'a> {
-    setup: &'a Setup<'a>,
+    pub setup: &'a Setup<'a>,
+    pub found: Found,
+}
+
+/// What a survey has found, apart from its problem.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Found {
     fronts: Fronts,
     /// The status of the passes, apart from those of the known fronts.
     status: Status,
     /// The most nodes that a walk followed for any column.
-    followed: AtomicU64,
+    followed: u64,
 }
 
+#[derive(Debug, Serialize, Deserialize)]
 enum Fronts {
     /// The residual norms, `width` per column, and the columns that were not reached.
     Walked {
@@ -157,13 +165,16 @@ impl<'a> Survey<'a> {
             let summary = setup.search(column::Goal::Survey(&known, highest, is_proved), output)?;
             (Fronts::Searched(known), summary)
         };
-        Ok(Self { setup, fronts, status: summary.status, followed })
+        Ok(Self {
+            setup,
+            found: Found { fronts, status: summary.status, followed: followed.into_inner() },
+        })
     }
 
     /// The residual norms from level 0 on, and how many each column has. One that was not reached,
     /// or has no entries, gains nothing from any level. A walk's norms are final, and given only once.
     pub fn take_norms(&mut self) -> (Vec<f64>, usize) {
-        match &mut self.fronts {
+        match &mut self.found.fronts {
             Fronts::Walked { norms, width, .. } => (std::mem::take(norms), *width),
             Fronts::Searched(known) => known_norms(known, self.setup.rules.lowest_level()),
         }
@@ -175,15 +186,16 @@ impl<'a> Survey<'a> {
         ceilings: &(dyn Fn(&[f64]) -> Vec<f64> + Sync),
         output: Output<'_, T>,
     ) -> Result<bool, Error> {
-        let Fronts::Searched(known) = &self.fronts else { return Ok(false) };
+        let Fronts::Searched(known) = &self.found.fronts else { return Ok(false) };
         if !self.setup.settings.method.is_exact() {
             return Ok(false);
         } else if let Some(status) = self.setup.watch.poll() {
-            self.status = self.status.max(status);
+            self.found.status = self.found.status.max(status);
             return Ok(false);
         }
         let before = known_norms(known, 0);
-        self.status = self
+        self.found.status = self
+            .found
             .status
             .max(self.setup.search(column::Goal::Prove(known, ceilings), output)?.status);
         Ok(known_norms(known, 0) != before)
@@ -191,11 +203,12 @@ impl<'a> Survey<'a> {
 
     /// The worst status of any pass or column.
     pub fn status(&self) -> Status {
-        match &self.fronts {
-            Fronts::Walked { .. } => self.status,
-            Fronts::Searched(known) => {
-                known.iter().map(|known| pass::lock(known).status).fold(self.status, Status::max)
-            }
+        match &self.found.fronts {
+            Fronts::Walked { .. } => self.found.status,
+            Fronts::Searched(known) => known
+                .iter()
+                .map(|known| pass::lock(known).status)
+                .fold(self.found.status, Status::max),
         }
     }
 
@@ -205,10 +218,10 @@ impl<'a> Survey<'a> {
         levels: &[u16],
         output: Output<'_, T>,
     ) -> Result<Summary, Error> {
-        match &self.fronts {
+        match &self.found.fronts {
             Fronts::Walked { unreached, .. } => {
                 let stopped =
-                    self.status.is_early().then(|| (self.status, self.followed.load(Relaxed)));
+                    self.found.status.is_early().then(|| (self.found.status, self.found.followed));
                 let mut levels = Cow::from(levels);
                 for &column in unreached {
                     levels.to_mut()[column] = self.setup.rules.lowest_level() as u16;

@@ -69,6 +69,11 @@ _Aggregate: TypeAlias = Literal["median", "mean"]
 VERSION: str
 STATUSES: tuple[str, ...]
 
+@final
+class Memory: ...
+
+def merge_answers(kind: str, question: bytes, answers: Sequence[bytes]) -> bytes: ...
+def answer_costs(question: bytes, state: bytes, first: int) -> bytes: ...
 def nnls(
     A: _Matrix,
     b: _Matrix,

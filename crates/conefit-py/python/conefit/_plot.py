@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._errand import is_labelled
+
 from ._results.dataset import Dataset
 
 try:
@@ -75,6 +77,9 @@ def mixture(
     labels = {k: f"component {k}" if names is None else _literal(names[k]) for k in shown}
     first: list[Panel] = []
     if W is not None:
+        if is_labelled(W):
+            positions = W[W.dims[0]].values
+            W, axis = W.values, positions if positions.dtype.kind in "iuf" else None
         if axis is None and data is not None and data.axis is not None:
             axis = data.axis if len(data.axis) == len(W) else np.delete(data.axis, data.bad_bands)
         known = axis is not None and len(axis) == len(W)
@@ -146,8 +151,18 @@ def supports(operator: Any) -> Figure:
 
 def _laid_out(fit: Any, data: Dataset | None) -> tuple[Any, Any]:
     """The coefficients with the components last, and the residuals; as pictures if possible."""
-    x = fit.x if fit.x.ndim == 3 else np.atleast_2d(fit.x.T)
-    residual = np.where(np.isnan(x[..., 0]), np.nan, fit.residual_norm)
+    fit = fit.compute() if hasattr(fit, "compute") else fit
+    x = np.asarray(
+        fit.x.transpose(..., "component")
+        if is_labelled(fit.x)
+        else fit.x
+        if fit.x.ndim == 3
+        else fit.x.T
+    )
+    x = np.atleast_2d(x) if x.ndim <= 3 else x.reshape(-1, *x.shape[-2:])
+    residual = np.where(
+        np.isnan(x[..., 0]), np.nan, np.reshape(np.asarray(fit.residual_norm), x.shape[:-1])
+    )
     if x.ndim == 2 and data is not None and data.image is not None:
         height, width, order = data.image
         if height * width != len(x):

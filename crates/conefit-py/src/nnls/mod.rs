@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 use self::settings::Keywords;
 use crate::align::Matched;
 use crate::arguments::{Integer, Numbers, choice};
+use crate::chunks::errand;
 use crate::errors::invalid;
 use crate::matrix::Matrix;
 use crate::results::{Float, deliver};
@@ -110,6 +111,10 @@ pub(crate) fn nnls<'py>(
     time_limit: Option<f64>,
     progress: Option<&Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
+    errand!(
+        "nnls", b, A, maxiter, sum, shade, lower, upper, l1, l2, loss, method, weights, missing,
+        r#match, warm_start, threads, time_limit, progress
+    );
     let matched = Matched::new(A, b, weights, r#match)?;
     let (A, b, weights) = (&matched.atoms, &matched.data, matched.weights.as_ref());
     let (lower, upper) = (matched.bound(lower), matched.bound(upper));

@@ -42,6 +42,7 @@ impl<T: Real> Found<'_, T> {
         let py = own.py();
         warn_if_early(py, self.status)?;
         let places = problem.part.as_ref().map(|part| part.searched.samples());
+        let places = places.filter(|places| places.len() < problem.data.columns().shape().1);
         let index = |&at: &usize| {
             problem.data.layout.index(places.as_ref().map_or(at, |places| places[at])).cast_signed()
         };

@@ -1,5 +1,6 @@
 //! `conefit.extract` and `conefit.unmix`.
 
+mod chunks;
 mod found;
 mod problem;
 
@@ -10,6 +11,7 @@ use pyo3::prelude::*;
 use self::found::Found;
 use self::problem::{Keywords, Problem};
 use crate::arguments::Integer;
+use crate::chunks::errand;
 use crate::errors::invalid;
 use crate::nnls::settings as plain;
 use crate::package::Import;
@@ -89,7 +91,11 @@ pub(crate) fn extract<'py>(
     time_limit: Option<f64>,
     progress: Option<&Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (py, rule) = (X.py(), r#match);
+    let errand = errand!(
+        "extract", X, rank, method, p, aggregate, k, tolerance, fixed, library, missing, r#match,
+        seed, threads, time_limit, progress
+    );
+    let (py, X, rule) = (X.py(), errand.as_ref().map_or(X, |it| &it.values), r#match);
     let keywords =
         Keywords { rank, method, p, aggregate, k, tolerance, fixed, library, missing, rule, seed };
     let problem = Problem::new(X, &keywords)?;
@@ -98,9 +104,14 @@ pub(crate) fn extract<'py>(
         return Err(invalid("k applies only to method \"brassens\" or \"kssnpa\""));
     }
     let run = Run { maxiter: None, threads, time_limit, progress };
-    let found = run.solve(py, |budget| separable::extract(x, search, &settings, budget))?;
-    let separable::Vertices { w, groups, method, choice, estimate, status, shortfall, .. } =
-        &found.map_err(|error| problem.explain(error))?;
+    let found = match &errand {
+        None => run
+            .solve(py, |budget| separable::extract(x, search, &settings, budget))?
+            .map_err(|error| problem.explain(error))?,
+        Some(errand) if errand.ask.is_some() => chunks::lead(errand, &problem, run)?,
+        Some(errand) => return chunks::answer(errand, &problem, run),
+    };
+    let separable::Vertices { w, groups, method, choice, estimate, status, shortfall, .. } = &found;
     let (choice, estimate) = (choice.as_ref(), estimate.as_ref());
     let found = Found { w: w.as_ref(), groups, method: *method, choice, estimate, status: *status };
     found.deliver(&EXTRACTION, shortfall.map(Shortfall::name).into_bound_py_any(py)?, &problem)
@@ -172,6 +183,11 @@ pub(crate) fn unmix<'py>(
     time_limit: Option<f64>,
     progress: Option<&Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
+    errand!(
+        "unmix", X, rank, method, p, aggregate, tolerance, fixed, library, k, nonzeros, mean_k,
+        sum, shade, groups, always, node_limit, missing, r#match, seed, threads, time_limit,
+        progress
+    );
     let rule = r#match;
     let problem = Problem::new(
         X,

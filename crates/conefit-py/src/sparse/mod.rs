@@ -1,5 +1,6 @@
 //! `conefit.sparse_nnls`.
 
+mod chunks;
 pub(crate) mod front;
 mod problem;
 pub(crate) mod settings;
@@ -12,6 +13,7 @@ use self::problem::Problem;
 use self::settings::Keywords;
 use crate::align::Matched;
 use crate::arguments::Integer;
+use crate::chunks::errand;
 use crate::results::{Float, bounded_fit};
 use crate::run::{Run, warn_if_early};
 
@@ -94,6 +96,27 @@ pub(crate) fn sparse_nnls<'py>(
     time_limit: Option<f64>,
     progress: Option<&Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
+    let errand = errand!(
+        "sparse_nnls",
+        b,
+        A,
+        k,
+        nonzeros,
+        mean_k,
+        method,
+        sum,
+        shade,
+        groups,
+        always,
+        node_limit,
+        weights,
+        missing,
+        r#match,
+        threads,
+        time_limit,
+        progress
+    );
+    let b = errand.as_ref().map_or(b, |it| &it.values);
     let keywords = Keywords { method, sum, shade, groups, always, node_limit };
     let sparsity = keywords
         .sparsity(k, nonzeros, mean_k)?
@@ -102,6 +125,13 @@ pub(crate) fn sparse_nnls<'py>(
     let problem = Problem::new(A, &matched, missing, sparsity, keywords)?;
     let solve = if problem.is_single() { solve::<f32> } else { solve::<f64> };
     let run = Run { maxiter: None, threads, time_limit, progress };
+    if let Some(errand) = &errand {
+        return if problem.is_single() {
+            chunks::run::<f32>(errand, &problem, run)
+        } else {
+            chunks::run::<f64>(errand, &problem, run)
+        };
+    }
     matched.annotate(solve(A.py(), &problem, run)?)
 }
 

@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use faer::{Mat, MatRef};
 use nnls_core::{Status, Watch};
+use serde::{Deserialize, Serialize};
 
 use self::dense::Dense;
 pub(crate) use self::moments::Moments;
@@ -53,13 +54,21 @@ pub(crate) struct Data<'a, T> {
     weights: Option<Matrix<T>>,
 }
 
+/// [`Data`] without its source, to be kept between calls.
+pub(crate) struct Detached<T> {
+    sizes: (f64, f64),
+    values: Matrix<T>,
+    weights: Option<Matrix<T>>,
+}
+
 enum Matrix<T> {
     Dense(Dense<T>),
     Sparse(Sparse<T>),
 }
 
 /// What the data and the other factor contribute to the update of one factor.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound = "T: Float")]
 pub(crate) struct Pull<T> {
     /// The data, or under the KL loss its ratio to the fit, times the other factor.
     pub products: Arc<Factor<T>>,
@@ -117,6 +126,18 @@ impl<'a, T: Float> Data<'a, T> {
         let constant = if loss == Loss::Kl { constant - size } else { 0.5 * size };
         let weights =
             (source.has_holes || source.weights.is_some()).then(|| read(Content::Weights).0);
+        Self { source, loss, size, constant, values, weights }
+    }
+
+    pub fn detach(self) -> Detached<T> {
+        Detached { sizes: (self.size, self.constant), values: self.values, weights: self.weights }
+    }
+
+    pub fn attach(
+        Detached { sizes: (size, constant), values, weights }: Detached<T>,
+        source: &'a Source<'a>,
+        loss: Loss,
+    ) -> Self {
         Self { source, loss, size, constant, values, weights }
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use faer::Mat;
 use nnls_core::{Status, Watch};
+use serde::{Deserialize, Serialize};
 
 use super::{Data, Product, Side};
 use crate::Loss;
@@ -11,10 +12,11 @@ use crate::factor::{Factor, Pool, RUN, Summed, add};
 use crate::kernel::{Float, LANES, pair, vectorized};
 
 /// For each line a Gram matrix, or under the KL loss a sum per component.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound = "T: Float")]
 pub(crate) enum Moments<T> {
     /// The same for all lines: a symmetric matrix, or one column.
-    Shared(Mat<f64>),
+    Shared(#[serde(with = "nnls_core::wire")] Mat<f64>),
     /// A run per [`pair`] or component: `base`, times each line's `scale`, plus `each`.
     Lanes { base: Vec<T>, scale: Option<Arc<Factor<T>>>, each: Option<Arc<Factor<T>>> },
 }

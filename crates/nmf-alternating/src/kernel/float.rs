@@ -14,6 +14,8 @@ use nnls_core::kernel::Isa;
 pub trait Float:
     Real
     + Default
+    + serde::Serialize
+    + serde::de::DeserializeOwned
     + Add<Output = Self>
     + Sub<Output = Self>
     + Mul<Output = Self>

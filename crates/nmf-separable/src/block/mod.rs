@@ -53,6 +53,13 @@ impl<C: Columns> Block<C> {
     }
 }
 
+impl<C, S> Block<C, S> {
+    /// Keeps what is remembered, and takes the same columns from elsewhere.
+    pub fn with_data<D>(self, data: D) -> Block<D, S> {
+        Block { data, storage: self.storage, state: self.state }
+    }
+}
+
 impl<C: Columns, S: AsMut<[f64]>> Block<C, S> {
     /// Like [`Block::new`], on the caller's storage, such as a mapped file. It need not be cleared.
     ///

@@ -60,7 +60,8 @@ impl Tally {
         let ratio = (error.sum / data.sum).sqrt() * 2_f64.powi(error.exponent - data.exponent);
         let relative_error = if error.sum == 0.0 { 0.0 } else { ratio };
         let method = method.unwrap_or("none");
-        Summary { status, method, relative_error, nonzeros, missing, empty_columns }
+        let data_norm = times_power(data.sum.sqrt(), data.exponent);
+        Summary { status, method, relative_error, data_norm, nonzeros, missing, empty_columns }
     }
 }
 

@@ -1,5 +1,7 @@
 //! The best support known at each level, and what is proved about it.
 
+use serde::{Deserialize, Serialize};
+
 use super::problem::Problem;
 
 /// A gap counts as closed when it is at most this share of the residual norm,
@@ -10,7 +12,7 @@ const CLOSED: (f64, f64) = (1e-12, 2.5e-10);
 const NONE: u16 = u16::MAX;
 
 /// Errors are squared, and never rise with the level. A level stands for at most that many nonzeros.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Incumbents {
     pub lowest: usize,
     levels: Vec<Level>,
@@ -22,7 +24,7 @@ pub(super) struct Incumbents {
     negligible: f64,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Level {
     error: f64,
     /// No support of this level has a lower error.

@@ -16,6 +16,7 @@ use std::sync::{Mutex, OnceLock};
 use nnls_core::batch::{AfterStop, Atoms, Batch, Solver};
 use nnls_core::kernel::Panel;
 use nnls_core::{Budget, Status, Watch, pass};
+use serde::{Deserialize, Serialize};
 
 use self::greedy::Choice;
 use self::incumbents::Incumbents;
@@ -40,7 +41,7 @@ pub(crate) enum Goal<'a> {
 }
 
 /// What is known of one column's front: a few words per level.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Known {
     /// `None` for a column that was not reached.
     best: Option<Incumbents>,

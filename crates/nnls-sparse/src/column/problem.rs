@@ -5,6 +5,7 @@
 
 use nnls_core::batch::{Atoms, Batch};
 use nnls_core::kernel::{Isa, Kernel, Panel, dispatch, padded, vector};
+use serde::{Deserialize, Serialize};
 
 use crate::basis::{Basis, ROUNDING};
 use crate::rules::Rules;
@@ -48,7 +49,7 @@ pub(super) enum Purpose {
 }
 
 /// Converts between the errors of a [`Problem`] and those of its column.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Gauge {
     /// `s²`, or infinity without a sum.
     ceiling: f64,

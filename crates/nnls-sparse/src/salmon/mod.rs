@@ -1,10 +1,11 @@
 //! Salmon: one budget of nonzeros for the whole matrix.
 
+pub mod exchange;
 mod select;
 
 use nnls_core::{Output, Real, Status, Summary, unit_scale};
 
-use self::select::{Selection, select};
+use self::select::select;
 use crate::Error;
 use crate::survey::{Setup, Survey};
 
@@ -25,17 +26,33 @@ pub(crate) fn solve<T: Real>(
     let mut survey = Survey::new(setup, highest, false, output.reborrow())?;
     let levels = loop {
         let (mut costs, width) = survey.take_norms();
-        let largest = costs.iter().copied().filter(|norm| norm.is_finite()).fold(0.0, f64::max);
-        let unit = unit_scale(largest);
+        let unit = unit_scale(largest(&costs));
         costs.iter_mut().for_each(|norm| *norm = (*norm * unit).powi(2));
         let selection = select(&costs, width, budget);
-        if !survey.improve(&|norms| ceilings(norms, unit, &selection), output.reborrow())? {
+        if !survey.improve(
+            &|norms| ceilings(norms, [unit, selection.price, selection.gap]),
+            output.reborrow(),
+        )? {
             break selection.levels;
         }
     };
-    let mut summary = survey.deliver(&levels, output.reborrow())?;
+    deliver(&survey, &levels, survey.status(), output)
+}
+
+fn largest(norms: &[f64]) -> f64 {
+    norms.iter().copied().filter(|norm| norm.is_finite()).fold(0.0, f64::max)
+}
+
+/// `status` is the worst of the surveys of all columns.
+fn deliver<T: Real>(
+    survey: &Survey<'_>,
+    levels: &[u16],
+    status: Status,
+    mut output: Output<'_, T>,
+) -> Result<Summary, Error> {
+    let mut summary = survey.deliver(levels, output.reborrow())?;
     // A column that was cut short may have deserved the nonzeros of any other.
-    summary.status = summary.status.max(survey.status());
+    summary.status = summary.status.max(status);
     if summary.status != Status::Optimal {
         output.column_status.iter_mut().for_each(|status| *status = summary.status.max(*status));
     }
@@ -43,7 +60,7 @@ pub(crate) fn solve<T: Real>(
 }
 
 /// The residual norm that each level of a front would have to beat to be part of a better total.
-fn ceilings(norms: &[f64], unit: f64, &Selection { price, gap, .. }: &Selection) -> Vec<f64> {
+fn ceilings(norms: &[f64], [unit, price, gap]: [f64; 3]) -> Vec<f64> {
     let value = |level: usize| (norms[level] * unit).powi(2) + price * level as f64;
     let best = (0..norms.len()).min_by(|&a, &b| value(a).total_cmp(&value(b))).unwrap_or(0);
     let ceiling = |level: usize| {

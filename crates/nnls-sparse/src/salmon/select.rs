@@ -16,9 +16,9 @@ pub(crate) struct Selection {
 }
 
 /// A change of one column's level, and what it adds to `cost + price * level`.
-#[derive(Clone, Copy)]
-struct Move {
-    column: usize,
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub(super) struct Move {
+    pub column: usize,
     change: isize,
     loss: f64,
 }
@@ -32,24 +32,43 @@ pub(crate) fn select(costs: &[f64], width: usize, budget: usize) -> Selection {
         return Selection { levels, price, gap: 0.0 };
     }
     let moves = shortlist(costs, width, &levels, price, price * unused as f64);
-    let gap = finish(&moves, 2 * (width - 1), unused, price, &mut levels);
+    let (changes, gap) = finish(&moves, 2 * (width - 1), unused, price);
+    changes
+        .into_iter()
+        .for_each(|(column, change)| levels[column] = levels[column].wrapping_add_signed(change));
     Selection { levels, price, gap }
 }
 
 fn threshold(costs: &[f64], width: usize, budget: usize) -> (Vec<u16>, f64) {
-    let steps = width - 1;
-    if steps == 0 {
+    if width == 1 {
         return (vec![0; costs.len()], 0.0);
     }
-    let mut gains = vec![0.0; costs.len() / width * steps];
+    let gains = gains(costs, width);
+    let price = if budget < gains.len() { next_largest(&gains, budget) } else { 0.0 };
+    (levels_at(&gains, width - 1, price, |used| budget - used), price)
+}
+
+/// The gains of the `width - 1` steps of every column.
+pub(super) fn gains(costs: &[f64], width: usize) -> Vec<f64> {
+    let mut gains = vec![0.0; costs.len() / width * (width - 1)];
     costs
         .chunks_exact(width)
-        .zip(gains.chunks_exact_mut(steps))
+        .zip(gains.chunks_exact_mut(width - 1))
         .for_each(|(costs, gains)| hull(costs, gains));
-    let price = if budget < gains.len() { next_largest(&gains, budget) } else { 0.0 };
+    gains
+}
+
+/// Takes every step that gains more than the `price`. Those that gain just that much get the places
+/// that are `spare` after so many.
+pub(super) fn levels_at(
+    gains: &[f64],
+    steps: usize,
+    price: f64,
+    spare: impl FnOnce(usize) -> usize,
+) -> Vec<u16> {
     let above = |gains: &[f64]| gains.iter().filter(|&&gain| gain > price).count() as u16;
     let mut levels = Vec::from_iter(gains.chunks_exact(steps).map(above));
-    let mut unused = budget - levels.iter().map(|&level| usize::from(level)).sum::<usize>();
+    let mut unused = spare(levels.iter().map(|&level| usize::from(level)).sum());
     for (level, gains) in
         levels.iter_mut().zip(gains.chunks_exact(steps)).take_while(|_| price > 0.0)
     {
@@ -61,7 +80,7 @@ fn threshold(costs: &[f64], width: usize, budget: usize) -> (Vec<u16>, f64) {
             (*level, unused) = (*level + tied as u16, unused - tied);
         }
     }
-    (levels, price)
+    levels
 }
 
 /// The value that follows the `skipped` largest. A sample brackets it, so that few are copied.
@@ -100,42 +119,76 @@ fn hull(costs: &[f64], gains: &mut [f64]) {
 }
 
 /// For each change of level, the columns that lose least by it, in the order of the columns.
-fn shortlist(costs: &[f64], width: usize, levels: &[u16], price: f64, worth: f64) -> Vec<Move> {
-    let kept = 2 * (width - 1);
-    let mut lists = vec![(Vec::<Move>::new(), worth); 2 * width];
-    let prune = |(list, bar): &mut (Vec<Move>, f64)| {
-        list.sort_by(|a, b| a.loss.total_cmp(&b.loss));
-        *bar = list.get(kept).map_or(*bar, |first_out| first_out.loss);
-        list.truncate(kept);
-    };
+pub(super) fn shortlist(
+    costs: &[f64],
+    width: usize,
+    levels: &[u16],
+    price: f64,
+    worth: f64,
+) -> Vec<Move> {
+    let mut best = Cheapest::new(width, worth);
     for (column, (costs, &level)) in costs.chunks_exact(width).zip(levels).enumerate() {
-        let level = usize::from(level);
         for (other, cost) in costs.iter().enumerate() {
-            let (change, list) =
-                (other as isize - level as isize, &mut lists[width + other - level]);
-            let loss = cost - costs[level] + price * change as f64;
-            if (loss < list.1) & (change != 0) {
-                list.0.push(Move { column, change, loss: loss.max(0.0) });
-                if list.0.len() > 2 * kept {
-                    prune(list);
-                }
+            let change = other as isize - level as isize;
+            best.offer(Move {
+                column,
+                change,
+                loss: cost - costs[usize::from(level)] + price * change as f64,
+            });
+        }
+    }
+    best.into_moves()
+}
+
+/// The shortlist of two blocks together.
+pub(super) fn join(moves: impl Iterator<Item = Move>, width: usize) -> Vec<Move> {
+    let mut best = Cheapest::new(width, f64::INFINITY);
+    moves.for_each(|choice| best.offer(choice));
+    best.into_moves()
+}
+
+/// For each change of level, some moves and the loss that another must stay below.
+struct Cheapest(Vec<(Vec<Move>, f64)>);
+
+impl Cheapest {
+    fn new(width: usize, worth: f64) -> Self {
+        Self(vec![(Vec::new(), worth); 2 * width])
+    }
+
+    #[inline(always)]
+    fn offer(&mut self, choice: Move) {
+        let (width, kept) = (self.0.len() / 2, self.0.len() - 2);
+        let list = &mut self.0[width.wrapping_add_signed(choice.change)];
+        if (choice.loss < list.1) & (choice.change != 0) {
+            list.0.push(Move { loss: choice.loss.max(0.0), ..choice });
+            if list.0.len() > 2 * kept {
+                Self::prune(list, kept);
             }
         }
     }
-    lists.iter_mut().for_each(prune);
-    let mut moves = Vec::from_iter(lists.into_iter().flat_map(|list| list.0));
-    moves.sort_by_key(|choice| choice.column);
-    moves
+
+    fn prune((list, bar): &mut (Vec<Move>, f64), kept: usize) {
+        list.sort_by(|a, b| a.loss.total_cmp(&b.loss));
+        *bar = list.get(kept).map_or(*bar, |first_out| first_out.loss);
+        list.truncate(kept);
+    }
+
+    fn into_moves(mut self) -> Vec<Move> {
+        let kept = self.0.len() - 2;
+        self.0.iter_mut().for_each(|list| Self::prune(list, kept));
+        let mut moves = Vec::from_iter(self.0.into_iter().flat_map(|list| list.0));
+        moves.sort_by_key(|choice| choice.column);
+        moves
+    }
 }
 
-/// Makes the best set of `moves`, one per column at most, and returns the gap that is left.
-fn finish(
+/// The best set of `moves`, one per column at most, as columns with their changes; and the gap that is left.
+pub(super) fn finish(
     moves: &[Move],
     most_columns: usize,
     unused: usize,
     price: f64,
-    levels: &mut [u16],
-) -> f64 {
+) -> (Vec<(usize, i16)>, f64) {
     let reach = |sign: isize| {
         let sizes = moves.iter().map(|choice| (sign * choice.change).max(0) as usize);
         sizes.clone().sum::<usize>().min(sizes.max().unwrap_or(0) * most_columns)
@@ -160,12 +213,12 @@ fn finish(
     let best = (0..losses.len().min(zero + unused + 1))
         .min_by(|&a, &b| gap(a).total_cmp(&gap(b)))
         .unwrap_or(zero);
-    let mut total = best;
+    let (mut total, mut changes) = (best, Vec::new());
     for (choices, made) in columns.iter().zip(made.chunks_exact(losses.len())).rev() {
-        levels[choices[0].column] = levels[choices[0].column].wrapping_add_signed(made[total]);
+        changes.extend((made[total] != 0).then_some((choices[0].column, made[total])));
         total = total.wrapping_add_signed(-isize::from(made[total]));
     }
-    gap(best)
+    (changes, gap(best))
 }
 
 #[cfg(test)]

@@ -66,6 +66,7 @@ class Fit(Readable):
     missing: int
     empty_columns: int
     _codes: int | NDArray[np.uint8]
+    _data_norm: float
     lower_bound: Any = None
     nodes: Any = None
     atoms: list[int] | None = None

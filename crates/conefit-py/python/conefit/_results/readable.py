@@ -25,7 +25,7 @@ class Readable:
 
 def _brief(value: Any) -> str:
     shape = getattr(value, "shape", ())
-    if len(shape) > 1 or (shape and shape[0] > _FEW):
+    if len(shape) > 1 or hasattr(value, "chunks") or (shape and shape[0] > _FEW):
         return f"{' x '.join(map(str, shape))} {value.dtype} array"
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, list):

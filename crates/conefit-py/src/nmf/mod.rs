@@ -1,5 +1,7 @@
 //! `conefit.nmf`.
 
+mod chunks;
+
 use conefit::Columns;
 use conefit::faer::Mat;
 use conefit::io::AlignOptions;
@@ -13,6 +15,7 @@ use pyo3::types::{PyDict, PyString, PyTuple};
 
 use crate::align::{self, Described};
 use crate::arguments::{self, Integer, choice, omits_missing, optional_count};
+use crate::chunks::errand;
 use crate::errors::{Refusal, invalid};
 use crate::layout::Layout;
 use crate::matrix::Matrix;
@@ -126,6 +129,36 @@ pub(crate) fn nmf<'py>(
     time_limit: Option<f64>,
     progress: Option<&Object<'py>>,
 ) -> PyResult<Object<'py>> {
+    let errand = errand!(
+        "nmf",
+        X,
+        rank,
+        loss,
+        method,
+        init,
+        starts,
+        max_iter,
+        tol,
+        target_error,
+        l1,
+        l2,
+        l1_w,
+        l2_w,
+        k,
+        k_w,
+        fixed,
+        weights,
+        missing,
+        r#match,
+        extrapolate,
+        sweeps,
+        precision,
+        seed,
+        threads,
+        time_limit,
+        progress
+    );
+    let X = errand.as_ref().map_or(X, |it| &it.values);
     let problem = Problem::new(("X", X), missing, weights, fixed, r#match)?;
     let given = init
         .filter(|init| !init.is_instance_of::<PyString>())
@@ -148,14 +181,13 @@ pub(crate) fn nmf<'py>(
     (settings.tolerance, settings.target_error) = (tol.unwrap_or(settings.tolerance), target_error);
     (settings.fixed, settings.extrapolate) = (problem.fixed.as_ref().map(Mat::as_ref), extrapolate);
     optional_count::<usize>("max_iter", max_iter, 0)?;
+    let run = Run { maxiter: max_iter, threads, time_limit, progress };
     let solve = if problem.data.is_single() { solve::<f32> } else { solve::<f64> };
-    solve(
-        X.py(),
-        &problem,
-        arguments::rank(rank)?,
-        &settings,
-        Run { maxiter: max_iter, threads, time_limit, progress },
-    )
+    match &errand {
+        None => solve(X.py(), &problem, arguments::rank(rank)?, &settings, run),
+        Some(errand) if errand.ask.is_some() => chunks::lead(errand, &problem, &settings, run),
+        Some(errand) => chunks::answer(errand, &problem, &settings, run),
+    }
 }
 
 fn penalty(l1: Option<f64>, l2: Option<f64>) -> Penalty {
