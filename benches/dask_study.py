@@ -1,6 +1,7 @@
 """Two Dask workers beside the local call. Run it through ``cargo xtask bench dask``."""
 
 import statistics
+from functools import partial
 
 import dask.array as da
 from distributed import Client, LocalCluster, wait
@@ -9,7 +10,7 @@ from study import THREADS, duration, header, np, publish, row, timed
 import conefit
 
 BANDS, WIDTH, CHUNKS, RANK = 192, 83_000, 8, 40
-LIBRARY = conefit.make_scene(height=2, width=2, bands=BANDS, materials=RANK).W
+LIBRARY = conefit.make_scene(height=8, width=8, bands=BANDS, materials=RANK).W
 
 
 def chunk(seed, width=WIDTH):
@@ -43,8 +44,8 @@ def factored(X, iterations, **keywords):
 
 
 WORK = {
-    "`sparse_nnls`, 40 atoms, k = 4": lambda X, **it: solved(
-        conefit.sparse_nnls(LIBRARY, X, 4, **it)
+    "`sparse_nnls`, 40 atoms, k = 5": lambda X, **it: solved(
+        conefit.sparse_nnls(LIBRARY, X, 5, **it)
     ),
     "Salmon, 40 atoms, 3 per sample": lambda X, **it: solved(
         conefit.sparse_nnls(LIBRARY, X, mean_k=3, **it)
@@ -66,10 +67,8 @@ def table():
         spread(CHUNKS, WIDTH),
     )
     for name, work in WORK.items():
-        (expected, local), (found, seconds) = (
-            timed(lambda: work(X, threads=THREADS)),
-            timed(lambda: work(data)),
-        )  # noqa: B023
+        expected, local = timed(partial(work, X, threads=THREADS))
+        found, seconds = timed(partial(work, data))
         assert abs(found / expected - 1) < 0.02 if "nmf" in name else np.isclose(found, expected), (
             name,
             found,

@@ -36,8 +36,9 @@ pub(crate) struct Errand<'py> {
     pub state: Object<'py>,
     pub first: usize,
     pub places: Option<PyReadonlyArray1<'py, usize>>,
-    /// Its columns of a starting `H`.
+    /// In NMF: its columns of a starting `H`, and whether it is asked for the final ones.
     pub start: Option<Object<'py>>,
+    pub is_last: bool,
 }
 
 /// What kind of data a function was given.

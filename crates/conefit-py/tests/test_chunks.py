@@ -106,6 +106,7 @@ def test_unmixing_takes_gaps_sparse_chunks_and_no_rank():
         (X, {}),
         (1e-200 * np.c_[np.zeros((24, 500)), X[:, 500:]], {}),
         (GAPS, {"missing": "omit"}),
+        (X, {"k": 2}),
         (X, {"weights": RNG.random(X.shape)}),
         (X, {"l1": 0.01, "l2": 0.1, "fixed": W[:, :1]}),
         (np.round(30 * abs(X)), {"loss": "kl"}),
@@ -123,12 +124,12 @@ def test_nmf_takes_the_same_steps_from_the_same_start(values, keywords):
     assert_allclose(found.W, expected.W, atol=1e-6 * np.nanmax(expected.W))
     fit = np.nan_to_num(found.W) @ found.H.compute()
     if "loss" in keywords:
-        assert found.divergence <= expected.divergence
+        assert_allclose(found.divergence, expected.divergence)
     elif not keywords:
         dense = values.toarray() if scipy.sparse.issparse(values) else values
         error = np.linalg.norm((fit - dense) / dense.max()) / np.linalg.norm(dense / dense.max())
         assert_allclose(found.relative_error, error)
-        assert found.relative_error <= expected.relative_error
+    assert_allclose(found.relative_error, expected.relative_error, rtol=1e-6)
 
 
 @pytest.mark.parametrize("share", [0.5, 0])

@@ -22,9 +22,8 @@ START = tuple(map(np.random.default_rng(0).random, [(40, 5), (5, 6000)]))
 @contextmanager
 def cluster(**keywords):
     keywords |= {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **keywords) as workers:
-        with Client(workers) as client:
-            yield client
+    with LocalCluster(n_workers=2, threads_per_worker=1, **keywords) as it, Client(it) as client:
+        yield client
 
 
 @pytest.fixture(scope="module")

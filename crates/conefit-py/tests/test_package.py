@@ -13,7 +13,9 @@ import conefit
 
 NAMES = [*conefit.__all__, "FunctionalNMF", "NMF", "NNLSCoder", "Operator", "SeparableNMF"]
 DOCUMENTS = {name: getattr(conefit, name).__doc__ for name in NAMES}
-DOCUMENTS["manual"] = (Path(__file__).parents[3] / "docs/python.md").read_text(encoding="utf-8")
+DOCUMENTS |= {
+    page.name: page.read_text("utf-8") for page in (Path(__file__).parents[3] / "docs").glob("*.md")
+}
 
 
 @pytest.mark.parametrize("name", [name for name, text in DOCUMENTS.items() if ">>>" in text])

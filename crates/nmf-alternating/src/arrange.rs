@@ -1,11 +1,13 @@
-//! The order and the scale that components are reported in.
+//! The order and the scale that factors are reported in.
 
 use faer::Mat;
-use nnls_core::Real;
+use nnls_core::{Fit, Real, Status, Summary, Watch};
 
+use crate::measure::{Errors, measure};
 use crate::source::Source;
-use crate::{Loss, Settings};
+use crate::{Error, Loss, Settings};
 
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Arrangement {
     /// Where each component was during the run.
     pub order: Vec<usize>,
@@ -68,5 +70,59 @@ impl Arrangement {
                 _ => w[(row, order[at])] * scales[order[at]],
             })
         })
+    }
+
+    /// `H` as the user gets it, with its errors and any divergence. `ht` is its transpose.
+    pub fn coefficients<T: Real>(
+        &self,
+        (w, ht): (&Mat<f64>, &Mat<f64>),
+        source: &Source<'_>,
+        settings: &Settings<'_>,
+        status: Status,
+        watch: &Watch<'_>,
+    ) -> Result<(Fit<T>, Option<f64>), Error> {
+        let (Self { order, scales, .. }, rank) = (self, w.ncols());
+        let inverses =
+            Vec::from_iter((0..rank).map(|k| {
+                if w.col(k).norm_max() > 0.0 { source.units.data / scales[k] } else { 0.0 }
+            }));
+
+        let Errors { residual_norm, relative_error, divergence, data_norm } =
+            measure(source, (w.as_ref(), ht.transpose()), settings.loss, watch);
+
+        let fits = |k: usize| {
+            w.col(k).norm_max() * scales[k] <= T::LARGEST
+                && ht.col(k).norm_max() * inverses[k] <= T::LARGEST
+        };
+        if !(0..rank).all(fits) {
+            return Err(Error::OutOfRange { bits: 8 * size_of::<T>() });
+        }
+        let mut fit = Fit::collect((rank, ht.nrows()), false, |output| {
+            let (mut nonzeros, mut empty) = (0, 0);
+            for (column, out) in output.coefficients.chunks_mut(rank).enumerate() {
+                let is_unseen = source.is_unseen(1, column);
+                for (out, &k) in out.iter_mut().zip(order) {
+                    *out = T::from_f64(if is_unseen {
+                        f64::NAN
+                    } else {
+                        ht[(column, k)] * inverses[k]
+                    });
+                    nonzeros += usize::from(out.to_f64() > 0.0);
+                }
+                empty += usize::from(is_unseen);
+            }
+            output.residual_norm.copy_from_slice(&residual_norm);
+            output.column_status.fill(status);
+            let method = settings.chosen_method().name();
+            Ok::<_, Error>(Summary::new(
+                status,
+                method,
+                relative_error,
+                nonzeros,
+                (source.missing, empty),
+            ))
+        })?;
+        fit.summary.data_norm = data_norm;
+        Ok((fit, divergence))
     }
 }

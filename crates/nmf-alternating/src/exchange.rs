@@ -265,8 +265,7 @@ impl<'a, T: Float> Block<'a, T> {
     }
 
     pub(crate) fn best_transposed(&self, request: &Request<T>) -> Mat<f64> {
-        if request.is_best { &self.held.fitted } else { &self.held.best }
-            .to_matrix(self.data.source.units.root())
+        self.held.best(request.is_best).to_matrix(self.data.source.units.root())
     }
 
     /// The objective of `w` and the block's starting `H`, as a share of the data's size.
@@ -293,6 +292,13 @@ impl<'a, T: Float> Block<'a, T> {
             (self.data, self.data.pull(Side::W, (&w.factor, h), &mut self.held.pool, watch)?);
         let settled = data.constant + pull.logarithms + h.totals.penalty;
         Ok(Reply { pull, loss: data.loss, settled, size: data.size, effort })
+    }
+}
+
+impl<T> Held<T> {
+    /// What goes with the best `W`, given whether that is the last.
+    pub fn best(&self, is_last: bool) -> &Factor<T> {
+        if is_last { &self.fitted } else { &self.best }
     }
 }
 

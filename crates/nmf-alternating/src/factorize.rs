@@ -1,11 +1,10 @@
 //! Factorization in one call, and its result.
 
 use faer::{Mat, MatRef};
-use nnls_core::{AsSamples, Budget, Fit, Input, Real, Status, Summary, Watch};
+use nnls_core::{AsSamples, Budget, Fit, Input, Real, Status, Watch};
 
 use crate::arrange::Arrangement;
 use crate::exchange::Checked;
-use crate::measure::{Errors, measure};
 use crate::rehearsal::rehearse;
 use crate::runs::{Run, run_all, run_rehearsed};
 use crate::source::Source;
@@ -193,52 +192,17 @@ fn finish<T: Real>(
         Loss::Frobenius => ht.transpose() * &ht,
     };
     let arrangement = Arrangement::new(&w, &moments, source, settings);
-    let (Arrangement { order, scales, shares }, components) =
-        (&arrangement, arrangement.components(&w, source, settings));
-    let inverses = Vec::from_iter(
-        (0..rank)
-            .map(|k| if w.col(k).norm_max() > 0.0 { source.units.data / scales[k] } else { 0.0 }),
-    );
-
-    let Errors { residual_norm, relative_error, divergence, .. } =
-        measure(source, (w.as_ref(), ht.transpose()), settings.loss, watch);
-    let whole =
-        if settings.loss == Loss::Kl { 1.0 } else { (1.0 - relative_error.powi(2)).max(0.0) };
-
-    let fits = |k: usize| {
-        w.col(k).norm_max() * scales[k] <= T::LARGEST
-            && ht.col(k).norm_max() * inverses[k] <= T::LARGEST
+    let (fit, divergence) = arrangement.coefficients((&w, &ht), source, settings, status, watch)?;
+    let whole = if settings.loss == Loss::Kl {
+        1.0
+    } else {
+        (1.0 - fit.summary.relative_error.powi(2)).max(0.0)
     };
-    if !(0..rank).all(fits) {
-        return Err(Error::OutOfRange { bits: 8 * size_of::<T>() });
-    }
-    let fit = Fit::collect((rank, ht.nrows()), false, |output| {
-        let (mut nonzeros, mut empty) = (0, 0);
-        for (column, out) in output.coefficients.chunks_mut(rank).enumerate() {
-            let is_unseen = source.is_unseen(1, column);
-            for (out, &k) in out.iter_mut().zip(order) {
-                *out =
-                    T::from_f64(if is_unseen { f64::NAN } else { ht[(column, k)] * inverses[k] });
-                nonzeros += usize::from(out.to_f64() > 0.0);
-            }
-            empty += usize::from(is_unseen);
-        }
-        output.residual_norm.copy_from_slice(&residual_norm);
-        output.column_status.fill(status);
-        let method = settings.chosen_method().name();
-        Ok::<_, Error>(Summary::new(
-            status,
-            method,
-            relative_error,
-            nonzeros,
-            (source.missing, empty),
-        ))
-    })?;
     Ok(Finished {
-        w: components,
+        w: arrangement.components(&w, source, settings),
         fit,
-        explained: order.iter().map(|&k| shares[k] * whole).collect(),
-        order: order.clone(),
+        explained: arrangement.order.iter().map(|&k| arrangement.shares[k] * whole).collect(),
+        order: arrangement.order,
         divergence,
     })
 }

@@ -32,8 +32,7 @@ pub struct Summary {
     pub method: &'static str,
     /// `|B - AX|_F / |B|_F` over the entries that were fitted; 0 if the fit is exact.
     pub relative_error: f64,
-    /// `|B|_F` over those entries, so that the errors of several blocks can be joined. It is 0 from
-    /// a factorization.
+    /// `|B|_F` over those entries, so that the errors of several blocks can be joined.
     pub data_norm: f64,
     /// Nonzero coefficients.
     pub nonzeros: usize,

@@ -18,6 +18,7 @@ class Errand:
     first: int = 0
     places: Any = None
     start: Any = None
+    is_last: bool = False
 
 
 def kind(data: Any) -> str:

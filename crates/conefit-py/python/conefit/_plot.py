@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ._errand import is_labelled
-
 from ._results.dataset import Dataset
 
 try:

@@ -9,10 +9,10 @@ use pyo3::prelude::*;
 use super::{HISTORY, Object, Problem};
 use crate::chunks::{Errand, ask, encode};
 use crate::matrix::Matrix;
-use crate::results;
+use crate::results::{self, Float};
 use crate::run::{Run, warn_if_early};
 
-/// `W`, the components' shares and their places in the start, the history, the status and the method.
+/// `W`, the components' shares and their places in the start, the history, and the chunks' last task.
 pub(super) fn lead<'py>(
     errand: &Errand<'py>,
     problem: &Problem<'_>,
@@ -24,19 +24,17 @@ pub(super) fn lead<'py>(
     let found = run.solve(py, |budget| {
         factorize(shape, settings, budget, |question| ask(chunks, "nmf", question))
     })?;
-    let Components { w, shares, order, history, status, .. } = found.map_err(|it| it.0)?;
+    let Components { w, shares, order, history, status, ending, .. } = found.map_err(|it| it.0)?;
     warn_if_early(py, status)?;
     let errors = PyArray1::from_iter(py, history.iter().map(|it| it.error));
     let history =
         HISTORY.call(py, (errors, PyArray1::from_iter(py, history.iter().map(|it| it.seconds))))?;
-    let method = settings.chosen_method().name();
     (
         results::matrix::<f64>(py, w.as_ref())?,
         shares.into_pyarray(py),
         order,
         history,
-        status.name(),
-        method,
+        encode(py, &ending)?,
     )
         .into_bound_py_any(py)
 }
@@ -55,4 +53,19 @@ pub(super) fn answer<'py>(
     let answer = run.solve(py, |budget| part.answer(&question, data, settings, budget))?;
     errand.remember(part);
     encode(py, &answer.map_err(|error| problem.explain(error))?)
+}
+
+/// The chunk's `Fit`.
+pub(super) fn finish<'py, T: Float>(
+    errand: &Errand<'py>,
+    problem: &Problem<'_>,
+    settings: &Settings<'_>,
+    run: Run<'_, '_>,
+) -> PyResult<Object<'py>> {
+    let (py, ending, samples) = (errand.values.py(), errand.question()?, problem.samples());
+    let part = errand.recall::<Part>().unwrap_or_default();
+    let found = run.solve(py, |budget| part.finish::<T>(&ending, samples, settings, budget))?;
+    let (fit, divergence) = found.map_err(|error| problem.explain(error))?;
+    let fit = results::fit(py, fit, problem.data.layout)?;
+    fit.setattr("divergence", divergence).map(|()| fit)
 }

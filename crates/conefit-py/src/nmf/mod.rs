@@ -186,6 +186,10 @@ pub(crate) fn nmf<'py>(
     match &errand {
         None => solve(X.py(), &problem, arguments::rank(rank)?, &settings, run),
         Some(errand) if errand.ask.is_some() => chunks::lead(errand, &problem, &settings, run),
+        Some(errand) if errand.is_last && problem.data.is_single() => {
+            chunks::finish::<f32>(errand, &problem, &settings, run)
+        }
+        Some(errand) if errand.is_last => chunks::finish::<f64>(errand, &problem, &settings, run),
         Some(errand) => chunks::answer(errand, &problem, &settings, run),
     }
 }

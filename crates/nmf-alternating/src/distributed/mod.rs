@@ -26,7 +26,20 @@ pub struct Question(Ask);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Answer(Told);
 
-/// The components of a run. The coefficients that go with them are a solve with a known dictionary.
+/// What a [`Part`] needs to give its coefficients.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ending {
+    whole: Whole,
+    /// In the units of the run.
+    #[serde(with = "nnls_core::wire")]
+    w: Mat<f64>,
+    arrangement: Arrangement,
+    status: Status,
+    /// The number of the request that would come next, and whether the last iteration was the best.
+    next: Option<(usize, bool)>,
+}
+
+/// The components of a run.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Components {
@@ -40,6 +53,8 @@ pub struct Components {
     pub history: Vec<Record>,
     /// [`Status::Converged`], unless a limit was met.
     pub status: Status,
+    /// For [`Part::finish`].
+    pub ending: Ending,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -129,7 +144,8 @@ pub fn factorize<E: From<Error>>(
         .for_each(|(sum, new)| *sum = if *sum > 0.0 { new / *sum } else { 1.0 });
 
     let moments = Mat::zeros(w.ncols(), if settings.loss == Loss::Kl { 1 } else { w.ncols() });
-    let mut driver = Driver { run: Run::new(pair), whole, moments, settings, watch: &watch, ask };
+    let mut driver =
+        Driver { run: Run::new(pair), whole, moments, next: None, settings, watch: &watch, ask };
     watch.begin("factoring", runs::limit(&watch));
     if runs::is_single(settings, rows as f64 * columns as f64 * (w.ncols() + 4) as f64) {
         driver.iterate(Ask::Single, |told| {
@@ -142,14 +158,15 @@ pub fn factorize<E: From<Error>>(
         })?;
     }
     let Run { pair, history, status, .. } = driver.run;
-    let w = pair.w / source.units.root();
+    let (w, status) = (pair.w / source.units.root(), status.unwrap_or(Status::Converged));
     let arrangement = Arrangement::new(&w, &driver.moments, &source, settings);
     Ok(Components {
         w: arrangement.components(&w, &source, settings),
         shares: arrangement.order.iter().map(|&k| arrangement.shares[k]).collect(),
-        order: arrangement.order,
+        order: arrangement.order.clone(),
         history,
-        status: status.unwrap_or(Status::Converged),
+        status,
+        ending: Ending { whole: driver.whole, w, arrangement, status, next: driver.next },
     })
 }
 
@@ -160,6 +177,7 @@ struct Driver<'a, F> {
     whole: Whole,
     /// Those of the best iteration.
     moments: Mat<f64>,
+    next: Option<(usize, bool)>,
     settings: &'a Settings<'a>,
     watch: &'a Watch<'a>,
     ask: F,
@@ -193,6 +211,7 @@ impl<E, F: FnMut(&Question) -> Result<Answer, E>> Driver<'_, F> {
                 (latest, self.whole.given) = (moments, Vec::new());
                 Ok(reply)
             });
+        self.next = last.as_ref().map(|request| (request.number, request.is_best)).or(self.next);
         if last.is_some_and(|request| request.is_best) {
             self.moments = latest;
         }

@@ -4,14 +4,15 @@ use std::any::Any;
 use std::sync::LazyLock;
 
 use faer::{Mat, MatRef};
-use nnls_core::{Budget, Dictionary, Samples, Watch};
+use nnls_core::{Budget, Dictionary, Fit, Real, Samples, Watch};
 
-use super::{Answer, Ask, Question, Told, Update, Whole};
+use super::{Answer, Ask, Ending, Question, Told, Update, Whole};
 use crate::data::{Data, Detached};
 use crate::exchange::{Block, Checked, Float, Held, Prepared, Request};
 use crate::settings::check_factor;
 use crate::source::Source;
 use crate::start::Pair;
+use crate::step::general::NODE_LIMIT;
 use crate::{Error, Loss, Settings, kl};
 
 /// What a source points to while it is kept without its samples.
@@ -29,6 +30,8 @@ struct Kept<T> {
     data: Detached<T>,
     /// The number of the request that is due, and `H` for it.
     held: (usize, Held<T>),
+    /// Whether it has been held since the best iteration before the last.
+    has_best: bool,
 }
 
 impl Part {
@@ -44,18 +47,21 @@ impl Part {
         settings: &Settings<'_>,
         budget: &Budget<'_>,
     ) -> Result<Answer, Error> {
-        let watch = Watch::start(&Budget {
-            threads: budget.threads,
-            pool: budget.pool,
-            ..Budget::default()
-        });
+        let watch = unlimited(budget);
         Ok(Answer(match &question.0 {
             Ask::Survey => {
                 let source = Source::new(samples, settings.loss, &watch)?;
                 start.iter().try_for_each(|&h| {
                     check_factor("the starting H", h, (h.nrows(), source.shape().1), false)
                 })?;
-                let seen = || (0..source.shape().1).filter(|&column| !source.is_unseen(1, column));
+                let sums = |h: MatRef<'_, f64>| {
+                    let mut pair = Pair {
+                        w: Mat::zeros(source.shape().0, h.nrows()),
+                        ht: h.transpose().to_owned(),
+                    };
+                    pair.constrain(&source, settings);
+                    pair.ht.col_iter().map(|it| it.sum()).collect()
+                };
                 Told::Survey(Whole {
                     units: source.units,
                     mass: source.mass,
@@ -63,12 +69,7 @@ impl Part {
                     unseen_rows: (0..source.shape().0)
                         .map(|row| source.is_unseen(0, row))
                         .collect(),
-                    given: start
-                        .iter()
-                        .flat_map(|h| {
-                            h.row_iter().map(|row| seen().map(|column| row[column]).sum())
-                        })
-                        .collect(),
+                    given: start.map(sums).unwrap_or_default(),
                 })
             }
             Ask::Single(whole, request) => {
@@ -80,6 +81,29 @@ impl Part {
         }))
     }
 
+    /// This block's columns of `H` with their errors, and under the KL loss their divergence.
+    ///
+    /// # Errors
+    /// As [`answer`](Self::answer), and if `T` cannot hold them.
+    pub fn finish<T: Real>(
+        self,
+        ending: &Ending,
+        samples: Samples<'_>,
+        settings: &Settings<'_>,
+        budget: &Budget<'_>,
+    ) -> Result<(Fit<T>, Option<f64>), Error> {
+        let (Ending { whole, w, arrangement, status, next }, watch) = (ending, unlimited(budget));
+        let (source, root) = (read(samples, whole, settings, &watch)?, whole.units.root());
+        let held = self.0.zip(*next).and_then(|(kept, next)| {
+            best::<f32>(&*kept, next).or_else(|| best::<f64>(&*kept, next))
+        });
+        let ht = held.map_or_else(
+            || rebuild(&(w * root), samples, settings, watch.budget()).map(|ht| ht / root),
+            Ok,
+        )?;
+        arrangement.coefficients((w, &ht), &source, settings, *status, &watch)
+    }
+
     fn update<T: Float>(
         &mut self,
         (whole, request): (&Whole, &Request<T>),
@@ -87,41 +111,40 @@ impl Part {
         settings: &Settings<'_>,
         watch: &Watch<'_>,
     ) -> Result<Update<T>, Error> {
+        let mut has_best = false;
         let (source, data, held) =
             match self.0.take().and_then(|kept| kept.downcast::<Kept<T>>().ok()) {
                 Some(kept) => {
+                    has_best = kept.has_best;
                     let weights =
                         samples.given_weights().filter(|_| samples.has_weights_per_entry());
                     (kept.source.moved(samples.values(), weights), Some(kept.data), Some(kept.held))
                 }
-                None => {
-                    let mut source =
-                        Checked::new(samples, settings, watch)?.in_units(whole.units).0;
-                    // A row that only this block lacks is a gap in it, and no row of zeros.
-                    let mut rows = whole.unseen_rows.iter().enumerate();
-                    source.has_holes |=
-                        rows.any(|(row, &is_unseen)| source.is_unseen(0, row) != is_unseen);
-                    (source, None, None)
-                }
+                None => (read(samples, whole, settings, watch)?, None, None),
             };
         let prepared = Prepared(match data {
             Some(data) => Data::attach(data, &source, settings.loss),
             None => Data::new(&source, settings.loss, watch),
         });
         let held = held.filter(|held| held.0 == request.number);
+        let has_best = held.is_some() && (has_best || request.is_best);
         let origins = [held.is_some(), held.is_none()];
         let mut block = match held {
             Some((_, held)) => Block::resume(&prepared.0, held, settings),
             None => {
                 let w = request.w.factor.to_matrix(whole.units.root());
-                let ht = match start.filter(|_| !whole.given.is_empty()) {
-                    Some(h) => Mat::from_fn(h.ncols(), h.nrows(), |column, k| {
-                        h[(k, column)] * whole.given[k]
-                    }),
+                let given = start.filter(|_| !whole.given.is_empty());
+                let ht = match given {
+                    Some(h) => h.transpose().to_owned(),
                     None => rebuild(&w, samples, settings, watch.budget())?,
                 };
                 let mut pair = Pair { w, ht };
                 pair.constrain(&source, settings);
+                for (mut row, &factor) in
+                    pair.ht.col_iter_mut().zip(&whole.given).filter(|_| given.is_some())
+                {
+                    row *= factor;
+                }
                 pair.lift(&source, settings);
                 Block::new(&prepared, pair.ht.transpose(), settings)
             }
@@ -129,9 +152,33 @@ impl Part {
         let reply = block.answer(request, watch).expect("nothing stops this watch");
         let (moments, held) = (block.held.moments.clone(), (request.number + 1, block.held));
         let data = prepared.0.detach();
-        self.0 = Some(Box::new(Kept { source: source.moved(&*NOWHERE, None), data, held }));
+        self.0 =
+            Some(Box::new(Kept { source: source.moved(&*NOWHERE, None), data, held, has_best }));
         Ok(Update { reply, moments, origins })
     }
+}
+
+fn unlimited<'a>(budget: &Budget<'a>) -> Watch<'a> {
+    Watch::start(&Budget { threads: budget.threads, pool: budget.pool, ..Budget::default() })
+}
+
+fn read<'a>(
+    samples: Samples<'a>,
+    whole: &Whole,
+    settings: &Settings<'_>,
+    watch: &Watch<'_>,
+) -> Result<Source<'a>, Error> {
+    let mut source = Checked::new(samples, settings, watch)?.in_units(whole.units).0;
+    // A row that only this block lacks is a gap in it, and no row of zeros.
+    let mut rows = whole.unseen_rows.iter().enumerate();
+    source.has_holes |= rows.any(|(row, &is_unseen)| source.is_unseen(0, row) != is_unseen);
+    Ok(source)
+}
+
+/// The transpose of the `H` of the best iteration, in the units of the run, if it was kept.
+fn best<T: Float>(kept: &dyn Any, (number, is_best): (usize, bool)) -> Option<Mat<f64>> {
+    let Kept { held, has_best, .. } = kept.downcast_ref::<Kept<T>>()?;
+    (held.0 == number && (is_best || *has_best)).then(|| held.1.best(is_best).to_matrix(1.0))
 }
 
 /// The transpose of the best `H` for `w`.
@@ -142,9 +189,19 @@ fn rebuild(
     budget: &Budget<'_>,
 ) -> Result<Mat<f64>, Error> {
     let penalty = settings.penalty_h;
-    let fit = match settings.loss {
-        Loss::Kl => kl::solve::<f64>(w, samples, penalty, budget)?.fit,
-        Loss::Frobenius => {
+    let fit = match (settings.loss, settings.k) {
+        (_, Some(k)) => {
+            let mut limited = nnls_sparse::Settings::new(k);
+            limited.node_limit = Some(NODE_LIMIT);
+            nnls_sparse::solve(w.as_ref(), samples, &limited, budget).map_err(
+                |error| match error {
+                    nnls_sparse::Error::Input(error) => error,
+                    error => unreachable!("the settings are valid: {error}"),
+                },
+            )?
+        }
+        (Loss::Kl, _) => kl::solve::<f64>(w, samples, penalty, budget)?.fit,
+        (Loss::Frobenius, _) => {
             let penalised =
                 nnls_core::Settings { l1: penalty.l1, l2: penalty.l2, ..Default::default() };
             Dictionary::from_columns(w, &penalised)?.solve(samples, budget)?

@@ -10,7 +10,7 @@ use crate::Penalty;
 /// matrix definite.
 const PROXIMITY: f64 = 1e-12;
 /// The subproblems that one column's sparse search may take. It rarely improves after that.
-const NODE_LIMIT: u64 = 200;
+pub(crate) const NODE_LIMIT: u64 = 200;
 /// Projected gradient ends after this many steps, or when its gradient has fallen to this share.
 const GRADIENT_STEPS: (usize, f64) = (50, 0.1);
 

@@ -47,7 +47,7 @@ def sparse_nnls(grid: Grid, keywords: dict[str, Any]) -> LazyFit:
 
 
 def split(grid: Grid, keywords: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
-    """The keywords for a chunk; and any weights and warm start for each sample, cut like the data."""
+    """The keywords for a chunk; and any weights and warm start, cut like the data."""
     if "progress" in keywords:
         raise ValueError("a lazy fit takes no progress function; use Dask's dashboard")
     keywords = {"threads": 1} | keywords

@@ -60,14 +60,15 @@ class Place:
         return np.ravel_multi_index(np.ix_(*ranges), self.shape).ravel().view(np.uintp)
 
     def restate(self, error: ValueError, picked: Any = None) -> ValueError:
-        """Turns an entry's place in the block, or in its `picked` samples, into that in the array."""
+        """Turns a place in the block, or among its `picked` samples, into that in the array."""
 
         def subscript(match: re.Match[str]) -> str:
             own = np.unravel_index(
                 int(match[3]) if picked is None else picked[int(match[3])], self.sides
             )
             sample = [str(at + start) for at, start in zip(own, self.corner, strict=True)]
-            return f"{match[1]}[{', '.join([match[2], *sample] if len(own) == 1 else [*sample, match[2]])}]"
+            index = [match[2], *sample] if len(own) == 1 else [*sample, match[2]]
+            return f"{match[1]}[{', '.join(index)}]"
 
         text, count = re.subn(r"^(\w)\[(\d+), (\d+)\]", subscript, str(error))
         if count or "column" not in text:
@@ -109,7 +110,11 @@ class Grid:
         self.array = array.rechunk(tuple(chunks))
         self.bands, self.shape = array.shape[self.axis], self.without_bands(array.shape)
         self.columns = prod(self.shape)
+        self.answers: Any = None
         self.places = list(self._places())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"answers": None}
 
     def without_bands(self, sides: Sequence[Any]) -> tuple[Any, ...]:
         return (*sides[: self.axis], *sides[self.axis + 1 :])
@@ -131,6 +136,11 @@ class Grid:
             )
         return values.rechunk(self.with_rows(values.shape[self.axis]))
 
+    def client(self) -> Any:
+        """The distributed client that computes the array, if one does."""
+        owner = getattr(get_scheduler(collections=[self.array]), "__self__", None)
+        return owner if isinstance(owner, Client) else None
+
     def stand_in(self) -> Any:
         """A column like the data's, on which arguments are checked."""
         return np.ones((self.bands, 1), self.array.dtype)
@@ -149,9 +159,9 @@ class Grid:
         )
 
     def keep(self, extra: int, *arrays: Any) -> tuple[Any, ...]:
-        """Caches of `extra` bytes per entry, and the arrays in memory. If they do not fit, no caches."""
-        owner = getattr(get_scheduler(collections=[self.array]), "__self__", None)
-        workers = owner.scheduler_info(-1)["workers"] if isinstance(owner, Client) else {}
+        """Caches of `extra` bytes per entry, then the arrays: persisted, or else with no caches."""
+        client = self.client()
+        workers = {} if client is None else client.scheduler_info(-1)["workers"]
         room = sum(it["memory_limit"] or MEMORY_LIMIT for it in workers.values()) or MEMORY_LIMIT
         size = sum(it.nbytes for it in arrays if it is not None) + extra * self.array.size
         if size > KEPT_SHARE * room and not self.is_sparse:
@@ -174,7 +184,7 @@ class Grid:
         *arrays: Any,
         merge: Callable[[list[Any]], Any] | None = None,
     ) -> list[Any]:
-        """Computes ``function(place, *blocks)`` for all blocks, merged in part if there are many."""
+        """Computes ``function(place, *blocks)`` for all blocks, and merges many in part."""
         name = f"answer-{uuid.uuid4().hex}"
         graph = dict(HighLevelGraph.merge(*(it.dask for it in arrays if it is not None)))
         tasks = self._layer(name, function, arrays)
@@ -187,8 +197,13 @@ class Grid:
                 Task((f"merge-{name}", len(graph), at), merge, List(*(it.ref() for it in group)))
                 for at, group in enumerate(groups)
             ]
-        get = get_scheduler(collections=[self.array])
-        return list(get(graph, [task.key for task in tasks]))
+        keys, client = [task.key for task in tasks], self.client()
+        if client is None:
+            return list(get_scheduler(collections=[self.array])(graph, keys))
+        # Messages to the scheduler go in batches. To release the last answers first would make this
+        # question wait for the next batch.
+        self.answers = client.get(graph, keys, sync=False)
+        return list(client.gather(self.answers))
 
     def ask(
         self, kind: str, question: bytes, function: Callable[..., bytes], *arrays: Any

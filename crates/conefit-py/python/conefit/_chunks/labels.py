@@ -15,7 +15,7 @@ COMPONENT = "component"
 
 
 class Labels:
-    """The band dimension is the one shared with the dictionary, or has a usual name, or is where an array's is."""
+    """The band dimension is shared with the dictionary, has a usual name, or is an array's."""
 
     def __init__(self, data: Any, dictionary: Any) -> None:
         shared = [it for it in data.dims if is_labelled(dictionary) and it in dictionary.dims]
@@ -44,7 +44,8 @@ class Labels:
             if not own.equals(wanted):
                 if len(absent := wanted.difference(own)):
                     raise ValueError(
-                        f"the data has the {self.band} {absent[0]!r}, which another argument lacks; interpolate or select"
+                        f"the data has the {self.band} {absent[0]}, which another argument lacks; "
+                        "interpolate or select"
                     )
                 array = array.sel({self.band: wanted})
         if not set(self.samples) & set(array.dims):

@@ -33,7 +33,7 @@ TOTALS = (
 
 
 class LazyFit(Fit):
-    """A `Fit` on a Dask array. Its totals, such as `status`, take one pass when one is first read."""
+    """A `Fit` on a Dask array. Its totals, such as `status`, take a pass when first read."""
 
     def __init__(self, grid: Grid, fits: Any, model: Fit) -> None:
         self._grid, self._fits, self._model = grid, fits, model

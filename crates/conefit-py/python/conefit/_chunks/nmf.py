@@ -14,6 +14,7 @@ from .._results.nmf import Factorization
 from .._run import ConvergenceWarning
 from . import fits, run
 from .grid import Cache, Grid, Place
+from .lazy import LazyFit
 
 # The start is fitted to a sample of about this many values, and of at least this many columns.
 SAMPLE = (1 << 23, 2048)
@@ -42,23 +43,25 @@ def nmf(grid: Grid, keywords: dict[str, Any]) -> Factorization:
         )
     own = {"threads": 1} | {name: it for name, it in keywords.items() if name not in LEADER}
 
+    # Only the survey and the first step need the starting H.
+    starts = [start, start]
+    del start
+
     def ask(kind: str, question: bytes) -> bytes:
+        start = starts.pop() if starts else None
         return grid.ask(kind, question, partial(_answer, own), data, weights, start, caches)
 
     leader = keywords | {"init": init}
     if "time_limit" in keywords:
         leader["time_limit"] = max(0, keywords["time_limit"] - (time.perf_counter() - began))
-    W, shares, order, history, status, method = run(
-        "nmf", Errand(grid.stand_in(), ask, grid.columns), leader
-    )
-    caches = None
-    W = W.astype(np.float32 if grid.array.dtype == np.float32 else float)
-    fit = _coefficients(
-        Grid(data), W, keywords if weights is None else keywords | {"weights": weights}
-    )
-    fit = fit if data is grid.array else fit.persist()
+    errand = Errand(grid.stand_in(), ask, grid.columns)
+    W, shares, order, history, last = run("nmf", errand, leader)
+    model = run("nnls", grid.stand_in(), {"A": np.eye(grid.bands, len(order), dtype=np.float32)})
+    W, model.divergence = W.astype(model.x.dtype), 0.0 if keywords.get("loss") == "kl" else None
+    finish = partial(_answer, own, last, is_last=True)
+    fit = LazyFit(grid, grid.map(finish, data, weights, None, caches), model)
+    fit = fit if caches is None else fit.persist()
     whole = 1 if fit.divergence is not None else max(0, 1 - fit.relative_error**2)
-    fit.status, fit.method = status, method
     found = Factorization(W, fit, fit.divergence, whole * shares, None, history, 1, None)
     if rehearsal is not None:
         found.starts, found.rank_curve = rehearsal.starts, rehearsal.rank_curve
@@ -79,13 +82,6 @@ def _rehearse(grid: Grid, data: Any, weights: Any, keywords: dict[str, Any]) -> 
         return grid.on_sample(drawn, partial(run, "nmf", sample, keywords | own))
 
 
-def _coefficients(grid: Grid, W: Any, keywords: dict[str, Any]) -> Any:
-    """The best H for the final W, which depends on nothing that a worker could lose."""
-    names = ["weights", "missing", "threads", *(["k"] if "k" in keywords else ["loss", "l1", "l2"])]
-    own = {name: keywords[name] for name in names if name in keywords} | {"A": np.nan_to_num(W)}
-    return (fits.sparse_nnls if "k" in own else fits.nnls)(grid, own)
-
-
 def _answer(
     keywords: dict[str, Any],
     question: bytes,
@@ -94,9 +90,10 @@ def _answer(
     weights: Any,
     start: Any,
     cache: Cache | None,
+    is_last: bool = False,
 ) -> Any:
     errand = Errand(place.columns(block), question=question, state=cache and cache.memory)
-    errand.start = None if start is None else place.columns(start)
+    errand.start, errand.is_last = None if start is None else place.columns(start), is_last
     return run(
         "nmf",
         errand,

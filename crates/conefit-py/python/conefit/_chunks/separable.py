@@ -110,6 +110,7 @@ def _from_sample(grid: Grid, drawn: Any, sample: Any, keywords: dict[str, Any]) 
 
 def _common_rows(grid: Grid, data: Any) -> tuple[Any, bool]:
     """The bands that half of the samples with any data have, and whether one of them has gaps."""
+    lacking: Any
     lacking, samples = map(sum, zip(*grid.gather(_count_gaps, data), strict=True))
     rows: Any = 2 * lacking <= samples
     if not samples or not rows.any():
