@@ -1,6 +1,6 @@
-"""Multilayer factorization beside pyfaust, and the methods on a lead field.
+"""Multilayer factorization beside pyfaust.
 
-Run it through ``cargo xtask bench factor``, which takes about ten minutes. It needs the public data.
+Run it through ``cargo xtask bench factor``. It needs the public data.
 ``--write`` puts the tables in docs/performance.md.
 """
 
@@ -105,7 +105,8 @@ def races():
 def restarts():
     M = lead_field()
     yield "The relative error and the time on the 8192 x 248 lead field, for two factors and 2000 sweeps. The"
-    yield "second setting is that of Le and Gribonval (2021), with about as many nonzeros."
+    yield "second setting is that of Le and Gribonval (2021), with about as many nonzeros. For the first, FAµST's tutorial"
+    yield "gives 0.0581 for PALM and 0.0273 for MHTP, on another lead field of 8193 x 204."
     yield ""
     yield from header("Nonzeros", "PALM", "BHTP", "BHTP, exact fit", "MHTP")
     settings = {
@@ -136,4 +137,4 @@ def gains():
 
 
 if __name__ == "__main__":
-    publish("factor", "Multilayer factorization", [races, gains, restarts])
+    publish("factor", "Multilayer factorization", [races, gains])

@@ -4,7 +4,6 @@ Run it through ``cargo xtask bench functional``. It needs the public data. ``--w
 tables in docs/performance.md, and draws docs/minerals.png.
 """
 
-import sys
 import warnings
 from functools import partial
 
@@ -156,9 +155,12 @@ def spectra():
     yield "HALS. The plot shows the first draw, after the best nonnegative mix of each method's components."
     yield ""
     yield "![The recovered mineral spectra](minerals.png)"
-    if "--write" in sys.argv:
-        shown = "Plain HALS", "Degree 12, `exact`", "Chosen spline, `exact`"
-        draw(t, W, names, {name.split(",")[0]: first[name] for name in shown})
+    yield ""
+    yield "The authors' slides keep no figures. They find H1 and H2 much faster than the exact projection and nearly"
+    yield "as accurate, and LS and the LP accurate but slow. That holds here, except that our exact projection is as"
+    yield "quick as the heuristics. They have 414 wavelengths, and choose no basis from the data."
+    shown = "Plain HALS", "Degree 12, `exact`", "Chosen spline, `exact`"
+    draw(t, W, names, {name.split(",")[0]: first[name] for name in shown})
 
 
 def draw(t, W, names, found):
@@ -174,4 +176,4 @@ def draw(t, W, names, found):
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "Maximum number of iterations")
-    publish("functional", "Functional NMF", [projections, race, spectra])
+    publish("functional", "Functional NMF", [projections, race])

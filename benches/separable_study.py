@@ -1,10 +1,9 @@
 """How well unmixing, Brassens and the rank estimate recover a known answer.
 
 Run it through ``cargo xtask bench separable-study``. It needs the public data. ``--write`` puts the
-tables in docs/performance.md, and draws docs/smoothed.svg.
+tables in docs/performance.md.
 """
 
-import sys
 import time
 from functools import partial
 
@@ -121,19 +120,22 @@ def generated():
     yield "200 such scenes."
 
 
-def brassens():
-    yield "Brassens on 100 noiseless draws of each setting of Nadisic et al. (2020), with the rank as"
-    yield "an output. Their largest took 396 s."
+def brassens_settings():
+    yield "100 noiseless draws of each setting of Nadisic et al. (2020), with the rank as an output. Their times"
+    yield "are from their slides, which name no hardware; our generator follows the paper only roughly."
     yield ""
-    yield from header("Bands, samples, rank, k", "Recovered exactly", "Mean time per draw")
-    for setting in BRASSENS:
+    yield from header("Bands, samples, rank, k", "Recovered exactly", "Time per draw", "Published")
+    for setting, published in zip(BRASSENS, (0.26, 3.30, 38.71, 395.88), strict=True):
         keywords = dict(zip(["bands", "samples", "rank", "k"], setting, strict=True))
         draws = [conefit.make_sparse_separable(**keywords, seed=seed).X for seed in range(100)]
         start = time.perf_counter()
         found = [extract(X, method="brassens", k=setting[3]).indices for X in draws]
         seconds = (time.perf_counter() - start) / len(draws)
         exact = sum(sorted(picks) == list(range(setting[2])) for picks in found)
-        yield row(", ".join(map(str, setting)), exact, duration(seconds))
+        yield row(", ".join(map(str, setting)), exact, duration(seconds), duration(published))
+
+
+def brassens():
     near = ambiguous = 0
     for seed in range(100):
         truth = conefit.make_sparse_separable(samples=100_000, noise=10**-2.5, seed=seed)
@@ -141,8 +143,7 @@ def brassens():
         errors = [conefit.sparse_nnls(it, truth.X, 2).relative_error for it in (W, truth.W)]
         is_near = conefit.compare(W, truth.W).sad_degrees.angle.max() <= 2
         near, ambiguous = near + is_near, ambiguous + (not is_near and errors[0] <= errors[1])
-    yield ""
-    yield "On 100,000 samples of the first setting at 50 dB, given the rank, it finds every vertex"
+    yield "On 100,000 mixes of two of five vertices in three bands at 50 dB, given the rank, Brassens finds all"
     yield f"within 2° in {near} of 100 draws. In {ambiguous} of the others its vertices fit the data better"
     yield "than the true ones do."
 
@@ -171,5 +172,3 @@ def smoothed():
 
 if __name__ == "__main__":
     publish("separable-study", "Unmixing", [real, generated, brassens])
-    if "--write" in sys.argv:
-        smoothed()

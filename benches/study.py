@@ -44,19 +44,20 @@ def header(first, *others):
     return [row(first, *others), "|---" + "|--:" * len(others) + "|"]
 
 
-def publish(command, heading, tables):
-    """Prints the lines of each table. With ``--write``, they replace the section of that heading."""
+def publish(command, heading, tables, path=PAGE):
+    """Prints the lines of each table. With ``--write`` or no `command`, they replace that section."""
     if not DATA.is_dir():
         sys.exit(f"there is no public data in {DATA}; set CONEFIT_DATA")
     warnings.simplefilter("ignore", conefit.ConvergenceWarning)
     lines = [f"`cargo xtask bench {command}` prints these, from Python on {THREADS} threads."]
+    lines = lines if command else []
     for table in tables:
         for line in itertools.chain([""], table()):
             print(line, flush=True)
             lines.append(line)
-    if "--write" in sys.argv:
-        old, new = rf"(?ms)^## {heading}\n.*?^(?=## )", "\n".join(lines)
-        page, count = re.subn(old, lambda _: f"## {heading}\n\n{new}\n\n", PAGE.read_text("utf-8"))
+    if "--write" in sys.argv or not command:
+        old, new = rf"(?ms)^## {heading}\n.*?^(?=## )", "\n".join(lines).strip()
+        page, count = re.subn(old, lambda _: f"## {heading}\n\n{new}\n\n", path.read_text("utf-8"))
         if count != 1:
-            sys.exit(f"{PAGE} needs one heading '## {heading}', with another after it")
-        PAGE.write_text(page, "utf-8")
+            sys.exit(f"{path} needs one heading '## {heading}', with another after it")
+        path.write_text(page, "utf-8")

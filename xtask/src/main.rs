@@ -1,6 +1,7 @@
 //! The workspace's own commands.
 
 mod layers;
+mod outside;
 mod python;
 
 use std::ffi::OsStr;
@@ -14,6 +15,10 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 const USAGE: &str = "usage:
   cargo xtask test                      formatting, lints, the layer rule and every test
   cargo xtask test python               only those of the Python package
+  cargo xtask test outside              only the examples, as projects outside the workspace
+  cargo xtask reproduce [FILTER]        rerun the papers' experiments into docs/papers.md
+  cargo xtask bench wide [FILTER] [--write]
+                                        every algorithm and interface, on three sizes
   cargo xtask bench [FILTER] [--write]  time the workloads whose names contain FILTER beside
                                         their peers; --write updates docs/performance.md
   cargo xtask bench nmf [--write]       time NMF beside scikit-learn
@@ -34,7 +39,9 @@ fn main() -> ExitCode {
     let outcome = match arguments.split_first() {
         Some((command, [])) if command == "test" => test(),
         Some((command, [part])) if command == "test" && part == "python" => test_python(),
+        Some((command, [part])) if command == "test" && part == "outside" => outside::check(),
         Some((command, rest)) if command == "bench" => bench(rest),
+        Some((command, rest)) if command == "reproduce" => reproduce(rest),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);
@@ -67,6 +74,7 @@ fn test() -> Result<()> {
     run(cargo()
         .args(["test", "--tests", "--locked", "--features", "nnls-core/test-avx2"])
         .args(solvers))?;
+    outside::check()?;
     test_python()
 }
 
@@ -86,14 +94,27 @@ fn test_python() -> Result<()> {
     run(python.module("pytest").arg("--quiet"))
 }
 
+/// An environment with the peers and our release wheel.
+fn with_peers() -> Result<Environment> {
+    let python = Environment::prepare("bench", "benches/requirements.txt")?;
+    python.install_conefit("release").map(|()| python)
+}
+
+fn reproduce(arguments: &[String]) -> Result<()> {
+    run(command(with_peers()?.interpreter()).arg("benches/reproduce.py").args(arguments))
+}
+
 fn bench(arguments: &[String]) -> Result<()> {
-    let python = Environment::prepare("bench", "benches/requirements.txt")
-        .and_then(|python| python.install_conefit("release").map(|()| python));
+    let python = with_peers();
     let script = match arguments.first().map(String::as_str) {
         Some("nmf") => Some("benches/nmf_study.py"),
         Some("functional") => Some("benches/functional_study.py"),
         Some("factor") => Some("benches/factor_study.py"),
         Some("scale") => Some("benches/scale_study.py"),
+        Some("wide") => {
+            run(cargo().args(["build", "--release", "--locked", "--package", "conefit-cli"]))?;
+            Some("benches/wide.py")
+        }
         Some("dask") => Some("benches/dask_study.py"),
         Some("reading") => Some("benches/reading.py"),
         Some("sweep") => Some("benches/sweep.py"),

@@ -61,6 +61,7 @@ pub use geometry::{Image, Layout, Order};
 pub use georeference::Georeference;
 pub use map::Map;
 pub use mat::{read_factors, write_factors};
+pub use nnls_core;
 pub use options::{ReadOptions, TableOptions};
 pub use source::{Source, Variable};
 pub use sparse::Sparse;

@@ -28,6 +28,7 @@ mod step;
 
 pub use error::Error;
 pub use factorize::{Factorization, Record, factorize};
+pub use nnls_core;
 pub use rank::{RankCurve, choose_rank};
 pub use settings::{
     Init, Loss, MOST_COMPONENTS, Method, Penalty, Precision, Projection, Projector, Settings,

@@ -25,6 +25,8 @@ pub use cone::Cone;
 pub use curves::Curves;
 pub use error::Error;
 pub use factorize::{Functional, factorize};
+pub use nmf_alternating;
+pub use nnls_core;
 pub use project::{Projected, Projector};
 pub use recovery::{Recovery, Sir, recovery};
 pub use settings::{Basis, MOST_DEGREE, MOST_KNOTS, Method, Points, Projection, Settings};

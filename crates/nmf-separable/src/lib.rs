@@ -33,6 +33,7 @@ pub use auto::Choice;
 pub use error::Error;
 pub use extract::{Shortfall, Vertices, extract};
 pub use gaps::fill_gaps;
+pub use nnls_core;
 pub use rank::{RankEstimate, estimate_rank};
 pub use scene::{Scene, SceneSettings};
 pub use settings::{Aggregate, Method, Mismatch, Parameters, Search, Settings, SparseModel};

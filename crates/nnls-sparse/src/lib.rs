@@ -21,6 +21,7 @@ pub use crate::front::{Front, pareto_front};
 pub use crate::salmon::exchange;
 pub use crate::settings::{Method, Settings, Sparsity};
 use crate::survey::Setup;
+pub use nnls_core;
 
 /// The most atoms; their Gram matrix takes 512 MB.
 pub const MOST_ATOMS: usize = 8192;

@@ -28,6 +28,7 @@ pub use factor::Factor;
 pub use faer::c64;
 pub use gain::{Compression, compress};
 pub use hierarchical::{Plan, hierarchical};
+pub use nnls_core;
 pub use operator::{Norm, Operator};
 pub use palm::{Fit, Method, Order, Settings, palm};
 pub use scalar::Scalar;

@@ -164,7 +164,7 @@ fn reweighted<'s, M: Solver>(
     Ok(&kept[0].2)
 }
 
-fn leave_empty<T: Real>(
+pub(super) fn leave_empty<T: Real>(
     places: &[usize],
     atoms: usize,
     output: &mut Output<'_, T>,

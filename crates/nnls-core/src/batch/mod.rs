@@ -8,6 +8,7 @@ mod atoms;
 mod deliver;
 mod gram;
 mod irregular;
+mod margins;
 mod matrix;
 
 use std::ops::Range;
@@ -326,6 +327,8 @@ impl<M: Solver> Worker<M> {
             self.engine.correlate(job, &part);
             if self.engine.is_clean(tile) {
                 return self.engine.solve(job, &part, output, tally);
+            } else if let Some(runs) = margins::runs(job, tile, self.engine.products.energy()) {
+                return margins::solve(&mut self.engine, job, (part, runs), output, tally);
             }
         }
         self.sorter.get_or_insert_default().solve(&mut self.engine, job, tile, output, tally)
