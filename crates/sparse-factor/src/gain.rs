@@ -1,5 +1,7 @@
 //! The best product that can be found for a wanted gain.
 
+use std::cell::Cell;
+
 use faer::{Mat, MatRef, Side};
 use nnls_core::{Budget, Watch};
 
@@ -12,8 +14,8 @@ use crate::{
     Settings, butterfly, palm,
 };
 
-/// The sweeps that each candidate gets, and by default those of the best.
-const SWEEPS: (usize, usize) = (12, 200);
+/// The sweeps that each candidate gets, those of the last two, and by default those of the best.
+const SWEEPS: (usize, usize, usize) = (12, 48, 200);
 /// The most nonzeros that the small factor gets, as a share of all.
 const SHARES: [f64; 2] = [0.25, 0.5];
 /// A butterfly with this error is not worth trying to beat.
@@ -57,6 +59,11 @@ pub fn compress<T: Scalar>(
         return Ok(found);
     }
     let nonzeros = (rows as f64 * columns as f64 / gain) as usize;
+    let stop = Cell::new(None);
+    let is_stopped = || {
+        stop.set(stop.get().or_else(|| watch.poll()));
+        stop.get().is_some()
+    };
     let run = |constraints: Vec<Constraint<T>>, start, settings: Settings<T>| {
         let approximation = palm(
             matrix,
@@ -64,6 +71,7 @@ pub fn compress<T: Scalar>(
             &Settings { start, inner: None, ..settings },
             &watch.remaining(),
         )?;
+        stop.set(stop.get().or(Some(approximation.status).filter(|it| it.is_early())));
         Ok::<_, Error>(Compression { approximation, constraints, svd: None })
     };
     let brief = |sweeps| Settings { sweeps: Some(sweeps), ..Settings::default() };
@@ -77,8 +85,7 @@ pub fn compress<T: Scalar>(
         let approximation = butterfly(matrix, Permutation::Auto, &watch.remaining())?;
         best = better(best, Compression { approximation, constraints: Vec::new(), svd: None });
     }
-    let mut status = watch.poll();
-    if status.is_none()
+    if !is_stopped()
         && (error(&best) > GOOD_ENOUGH || !best.constraints.is_empty() && error(&best) > 0.0)
     {
         let (scaled, rank) = (target.scaled(), nonzeros / (rows + columns));
@@ -97,45 +104,45 @@ pub fn compress<T: Scalar>(
             (small > 0).then(|| [Set::Total(nonzeros - small), Set::Total(small)])
         };
         // The inner side of a start from the SVD, and the sets.
-        let mut plans = Vec::from_iter((rank > 0).then_some((Some(rank), [Set::Free, Set::Free])));
+        let mut plans = Vec::from_iter((rank > 0).then_some((rank, [Set::Free, Set::Free])));
         for inner in [2, 3, 6].map(|times| (times * rank.max(1)).min(columns)) {
             for sets in SHARES.into_iter().filter_map(|share| pair(inner, share)) {
-                plans.extend(Some((Some(inner), sets)).filter(|plan| !plans.contains(plan)));
+                plans.extend(Some((inner, sets)).filter(|plan| !plans.contains(plan)));
             }
         }
-        plans.extend(pair(columns, SHARES[0]).map(|sets| (None, sets)));
+        for (inner, sets) in plans.into_iter().take_while(|_| !is_stopped()) {
+            let trial = brief(if sets[0] == Set::Free { 1 } else { SWEEPS.0 });
+            best = better(best, run(sets.map(Into::into).into(), from_svd(inner), trial)?);
+        }
+        let go_on = |found: Compression<T>, settings: Settings<T>| {
+            let is_pair =
+                matches!(found.constraints[..], [_, Constraint { set: Set::Total(_), .. }]);
+            if !is_pair || is_stopped() {
+                return Ok(found);
+            }
+            let start = Some(found.approximation.operator.clone());
+            run(found.constraints.clone(), start, settings).map(|next| better(found, next))
+        };
+        // A start from identities is slow at first and often wins later, so it gets a longer trial.
         let mut method = settings.method;
-        for (inner, sets) in plans {
-            let mut trial = brief(if sets[0] == Set::Free { 1 } else { SWEEPS.0 });
-            if inner.is_none() {
-                trial.method = Method::Bhtp { fit: Fit::None, interval: Some(SWEEPS.0) };
+        if let Some(sets) = pair(columns, SHARES[0]).filter(|_| !is_stopped()) {
+            let pursuit = Method::Bhtp { fit: Fit::None, interval: None };
+            let trial = Settings { method: pursuit, ..brief(SWEEPS.1) };
+            let rival = run(sets.map(Into::into).into(), None, trial)?;
+            best = go_on(best, brief(SWEEPS.1 - SWEEPS.0))?;
+            if method == Method::Palm && error(&rival) < error(&best) {
+                method = pursuit;
             }
-            let found = run(sets.map(Into::into).into(), inner.and_then(from_svd), trial)?;
-            status = Some(found.approximation.status).filter(|it| it.is_early());
-            if inner.is_none() && method == Method::Palm && error(&found) < error(&best) {
-                method = Method::Bhtp { fit: Fit::None, interval: None };
-            }
-            best = better(best, found);
-            if status.is_some() {
-                break;
-            }
+            best = better(best, rival);
         }
-        if status.is_none()
-            && matches!(best.constraints[..], [_, Constraint { set: Set::Total(_), .. }])
-        {
-            let settings =
-                Settings { method, sweeps: settings.sweeps.or(Some(SWEEPS.1)), ..settings.clone() };
-            let found =
-                run(best.constraints.clone(), Some(best.approximation.operator.clone()), settings)?;
-            status = Some(found.approximation.status).filter(|it| it.is_early());
-            best = better(best, found);
-        }
+        let sweeps = settings.sweeps.or(Some(SWEEPS.2));
+        best = go_on(best, Settings { method, sweeps, ..settings.clone() })?;
         best.svd = Some((
             rank,
             (energies[rank..].iter().sum::<f64>() / energies.iter().sum::<f64>()).sqrt(),
         ));
     }
-    best.approximation.status = status.unwrap_or(best.approximation.status);
+    best.approximation.status = stop.get().unwrap_or(best.approximation.status);
     Ok(best)
 }
 
