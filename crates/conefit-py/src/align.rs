@@ -14,6 +14,7 @@ use crate::package::Import;
 use crate::read;
 
 static MATCHED: Import = Import::new("conefit._matching", "matched");
+static AS_ATOMS: Import = Import::new("conefit._coordinates", "as_atoms");
 static DATASET: Import = Import::new("conefit._results.dataset", "Dataset");
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -124,6 +125,7 @@ pub(crate) fn to_rows(
     (data, count, used): (&Described, usize, Vec<usize>),
     options: &AlignOptions,
 ) -> PyResult<Alignment> {
+    let known = &AS_ATOMS.call(known.py(), (known,))?;
     let own = Described::of(known)?;
     let mut encoding = Encoding::default();
     encoding.bad_bands.clone_from(&own.bad_bands);
@@ -139,6 +141,10 @@ pub(crate) fn to_rows(
     io::align(dictionary, &features, options).map_err(|error| {
         let message = error.to_string().replace("--match intersect", "match=\"intersect\"");
         let message = message.replace("--match position", "match=\"position\"");
+        let message = message.replace(
+            "name the atoms to keep with --atoms, or choose --bands",
+            "select atoms or bands",
+        );
         invalid(if name == "A" { message } else { format!("{name}: {message}") })
     })
 }

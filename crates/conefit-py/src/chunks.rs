@@ -69,13 +69,20 @@ macro_rules! errand {
             $crate::chunks::Given::Errand(errand) => Some(*errand),
             $crate::chunks::Given::Foreign => {
                 let keywords = pyo3::types::PyDict::new($data.py());
-                $(keywords.set_item(stringify!($keyword).trim_start_matches("r#"), $keyword)?;)*
+                $crate::chunks::set_keywords!(keywords, $($keyword),*);
                 return $crate::chunks::hand_over($name, $data, &keywords);
             }
         }
     };
 }
-pub(crate) use errand;
+
+/// Puts variables into a dictionary under their names.
+macro_rules! set_keywords {
+    ($keywords:ident, $($name:ident),*) => {
+        $($keywords.set_item(stringify!($name).trim_start_matches("r#"), $name)?;)*
+    };
+}
+pub(crate) use {errand, set_keywords};
 
 pub(crate) fn hand_over<'py>(
     name: &str,

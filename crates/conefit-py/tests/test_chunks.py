@@ -1,5 +1,7 @@
 """Dask arrays and xarray cubes in this process, against the same calls on NumPy arrays."""
 
+import pickle
+
 import dask
 import dask.array as da
 import numpy as np
@@ -158,8 +160,97 @@ def test_a_cube_comes_back_with_its_coordinates(chunks):
     for found in (conefit.unmix(cube, 4), conefit.nmf(cube, 4)):
         assert_array_equal(found.W.band, SCENE.wavelengths)
         assert float(abs(found.W @ found.H - cube).mean()) < 0.02
+    assert fit.column_status.dims == ("time", "y", "x")
     with pytest.raises(ValueError, match="which another argument lacks"):
-        conefit.nnls(spectra[:, 1:], cube)
+        conefit.nnls(spectra, cube, weights=spectra[0, 1:])
+
+
+@pytest.mark.parametrize("chunks", [None, {"x": 9}])
+def test_known_atoms_are_matched_to_a_cube_as_files_are(chunks):
+    axis = SCENE.wavelengths
+    cube = xr.DataArray(CUBE, {"band": axis}, ["y", "x", "band"])
+    cube = cube if chunks is None else cube.chunk(chunks)
+    spectra = xr.DataArray(W, {"wavelength": axis.astype("f4"), "mat": list("abcd")})[::-1]
+    stored = conefit.Dataset(W[::-1], axis=axis[::-1], sample_names=list("abcd"))
+    expected = conefit.nnls(W, CUBE)
+    for A in (spectra, spectra.T, stored):
+        fit = conefit.nnls(A, cube, weights=xr.ones_like(cube.isel(band=0)))
+        assert_allclose(fit.x, expected.x, atol=1e-5)
+        assert list(fit.x.component) == list("abcd") and "position" not in str(fit.notes)
+        assert_allclose(
+            conefit.nnls(A, cube[..., 3:]).x, conefit.nnls(W[3:], CUBE[..., 3:]).x, atol=1e-5
+        )
+    assert_allclose(
+        conefit.nnls(spectra, conefit.Dataset(X, axis=axis)).x, conefit.nnls(W, X).x, atol=1e-5
+    )
+    assert_allclose(
+        conefit.nnls(spectra[2:], cube).x, conefit.nnls(W[:-2], CUBE[..., :-2]).x, atol=1e-5
+    )
+    assert_allclose(
+        conefit.nnls(spectra, cube, match="position").x, conefit.nnls(W[::-1], CUBE).x, atol=1e-9
+    )
+    found = conefit.sparse_nnls(spectra, cube, k=1, always="c")
+    assert_allclose(found.x, conefit.sparse_nnls(W, CUBE, k=1, always=2).x, atol=1e-5)
+    found = conefit.extract(cube, 4, library=spectra)
+    assert sorted(it[0].name for it in found.nearest) == list("abcd")
+    wider = conefit.Dataset(np.c_[np.full(24, np.nan), W], axis=axis, sample_names=list("-abcd"))
+    with pytest.warns(UserWarning, match="used in part"):
+        assert list(conefit.nnls(wider, cube).x.component) == list("abcd")
+    # Numbered bands say nothing about wavelengths.
+    counted = cube.assign_coords(band=np.arange(1, 25))
+    assert_allclose(
+        conefit.nnls(conefit.Dataset(W, axis=axis / 1000), counted).x, expected.x, atol=1e-9
+    )
+    genes = [f"g{at}" for at in range(24)]
+    named, atoms = (
+        cube.assign_coords(band=genes),
+        xr.DataArray(W, {"gene": genes}, ["gene", "r"])[:1:-1],
+    )
+    with pytest.raises(ValueError, match="intersect"):
+        conefit.nnls(atoms, named)
+    assert_allclose(
+        conefit.nnls(atoms, named, match="intersect").x,
+        conefit.nnls(W[2:], CUBE[..., 2:]).x,
+        atol=1e-9,
+    )
+
+
+def test_dask_computes_and_persists_whole_results():
+    data = chunked(X)
+    results = conefit.nnls(W, data), conefit.unmix(data, 4), conefit.nmf(data, 4)
+    fit, *factored = pickle.loads(pickle.dumps(dask.compute(*dask.persist(*results))))
+    assert type(fit) is conefit.Fit
+    assert_allclose(fit.x, conefit.nnls(W, X).x, atol=1e-9)
+    for found, lazy in zip(factored, results[1:], strict=True):
+        assert type(found.H) is np.ndarray and found.relative_error == lazy.relative_error
+        assert_array_equal(found.H, lazy.H)
+
+
+def test_a_lazy_fit_keeps_its_own_arguments():
+    atoms = W.copy()
+    fit = conefit.sparse_nnls(atoms, chunked(X), k=2, groups=iter("aabc"))
+    atoms[:] = 0
+    check_same_fit(fit, conefit.sparse_nnls(W, X, k=2, groups=list("aabc")))
+    check_same_fit(
+        conefit.Dictionary(W, upper=0.5).solve(chunked(X)), conefit.nnls(W, X, upper=0.5)
+    )
+
+
+def test_unmixing_reads_data_that_fits_once():
+    reads = []
+    data = chunked(X, -1).map_blocks(lambda it: reads.append(1) or it, meta=X[:0, :0])
+    found = conefit.unmix(data, 4, mean_k=2)
+    assert found.H.compute().shape == (4, 1200) and found.relative_error < 0.1
+    assert len(reads) == 1
+
+
+def test_no_iteration_leaves_the_given_start():
+    with pytest.warns(conefit.ConvergenceWarning):
+        found = conefit.nmf(chunked(X), 4, init=START, max_iter=0)
+    scale = found.W @ found.H.compute() / (START[0] @ START[1])
+    assert_allclose(scale, scale.mean())
+    with pytest.raises(ValueError, match="only start"):
+        conefit.nmf(chunked(X), 4, init=START, starts=3)
 
 
 def test_an_error_names_the_place_in_the_whole_array():

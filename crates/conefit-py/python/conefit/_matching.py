@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._conefit import align
+from ._coordinates import as_atoms
 from ._results.dataset import Dataset
 
 
@@ -21,6 +22,7 @@ def matched(A: Any, b: Any, weights: Any, rule: str | None) -> tuple[Any, Any, A
     """The three arguments of a fit, with the rows that the dictionary and the data share."""
     if not (isinstance(A, Dataset) or isinstance(b, Dataset)):
         return A, b, weights, None
+    A = as_atoms(A)
     atoms, data = _described(A), _described(b)
     shape = np.shape(data.values)
     if not 1 <= len(shape) <= 3:

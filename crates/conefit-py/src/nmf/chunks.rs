@@ -1,5 +1,6 @@
 //! NMF on the chunks of a Dask array.
 
+use conefit::faer::Mat;
 use conefit::nmf::Settings;
 use conefit::nmf::distributed::{Components, Part, factorize};
 use numpy::{IntoPyArray, PyArray1};
@@ -47,8 +48,7 @@ pub(super) fn answer<'py>(
 ) -> PyResult<Object<'py>> {
     let (py, question, mut part) =
         (errand.values.py(), errand.question()?, errand.recall::<Part>().unwrap_or_default());
-    let start =
-        errand.start.as_ref().map(|h| Matrix::plain("H", h).map(|h| h.to_matrix())).transpose()?;
+    let start = given_start(errand)?;
     let data = (problem.samples(), start.as_ref().map(|h| h.as_ref()));
     let answer = run.solve(py, |budget| part.answer(&question, data, settings, budget))?;
     errand.remember(part);
@@ -62,10 +62,15 @@ pub(super) fn finish<'py, T: Float>(
     settings: &Settings<'_>,
     run: Run<'_, '_>,
 ) -> PyResult<Object<'py>> {
-    let (py, ending, samples) = (errand.values.py(), errand.question()?, problem.samples());
+    let (py, ending, start) = (errand.values.py(), errand.question()?, given_start(errand)?);
+    let data = (problem.samples(), start.as_ref().map(|h| h.as_ref()));
     let part = errand.recall::<Part>().unwrap_or_default();
-    let found = run.solve(py, |budget| part.finish::<T>(&ending, samples, settings, budget))?;
+    let found = run.solve(py, |budget| part.finish::<T>(&ending, data, settings, budget))?;
     let (fit, divergence) = found.map_err(|error| problem.explain(error))?;
     let fit = results::fit(py, fit, problem.data.layout)?;
     fit.setattr("divergence", divergence).map(|()| fit)
+}
+
+fn given_start(errand: &Errand<'_>) -> PyResult<Option<Mat<f64>>> {
+    errand.start.as_ref().map(|h| Matrix::plain("H", h).map(|h| h.to_matrix())).transpose()
 }

@@ -6,6 +6,7 @@ use pyo3::types::PyDict;
 
 use super::settings::Keywords;
 use crate::arguments::{Integer, Numbers};
+use crate::chunks::{Given, hand_over, set_keywords};
 use crate::errors::Refusal;
 use crate::matrix::Matrix;
 use crate::package::Import;
@@ -103,6 +104,14 @@ impl Dictionary {
         time_limit: Option<f64>,
         progress: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
+        if matches!(Given::of(b)?, Given::Foreign) {
+            let keywords = self.keywords.bind(b.py()).copy()?;
+            keywords.set_item("A", &self.atoms)?;
+            set_keywords!(
+                keywords, maxiter, weights, missing, warm_start, threads, time_limit, progress
+            );
+            return hand_over("nnls", b, &keywords);
+        }
         let data = Data::new(b, missing, weights, warm_start)?;
         let run = Run { maxiter, threads, time_limit, progress };
         match &self.prepared {

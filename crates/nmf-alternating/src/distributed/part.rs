@@ -88,7 +88,7 @@ impl Part {
     pub fn finish<T: Real>(
         self,
         ending: &Ending,
-        samples: Samples<'_>,
+        (samples, start): (Samples<'_>, Option<MatRef<'_, f64>>),
         settings: &Settings<'_>,
         budget: &Budget<'_>,
     ) -> Result<(Fit<T>, Option<f64>), Error> {
@@ -97,7 +97,7 @@ impl Part {
         let held = self.0.zip(*next).and_then(|(kept, next)| {
             best::<f32>(&*kept, next).or_else(|| best::<f64>(&*kept, next))
         });
-        let ht = held.map_or_else(
+        let ht = held.or_else(|| given(start, &(w * root), whole, &source, settings)).map_or_else(
             || rebuild(&(w * root), samples, settings, watch.budget()).map(|ht| ht / root),
             Ok,
         )?;
@@ -133,18 +133,15 @@ impl Part {
             Some((_, held)) => Block::resume(&prepared.0, held, settings),
             None => {
                 let w = request.w.factor.to_matrix(whole.units.root());
-                let given = start.filter(|_| !whole.given.is_empty());
-                let ht = match given {
-                    Some(h) => h.transpose().to_owned(),
-                    None => rebuild(&w, samples, settings, watch.budget())?,
+                let mut pair = match given(start, &w, whole, &source, settings) {
+                    Some(ht) => Pair { w, ht },
+                    None => {
+                        let mut pair =
+                            Pair { ht: rebuild(&w, samples, settings, watch.budget())?, w };
+                        pair.constrain(&source, settings);
+                        pair
+                    }
                 };
-                let mut pair = Pair { w, ht };
-                pair.constrain(&source, settings);
-                for (mut row, &factor) in
-                    pair.ht.col_iter_mut().zip(&whole.given).filter(|_| given.is_some())
-                {
-                    row *= factor;
-                }
                 pair.lift(&source, settings);
                 Block::new(&prepared, pair.ht.transpose(), settings)
             }
@@ -179,6 +176,21 @@ fn read<'a>(
 fn best<T: Float>(kept: &dyn Any, (number, is_best): (usize, bool)) -> Option<Mat<f64>> {
     let Kept { held, has_best, .. } = kept.downcast_ref::<Kept<T>>()?;
     (held.0 == number && (is_best || *has_best)).then(|| held.1.best(is_best).to_matrix(1.0))
+}
+
+/// The transpose of a given `H`, in the units of the run, until an iteration has replaced it.
+fn given(
+    start: Option<MatRef<'_, f64>>,
+    w: &Mat<f64>,
+    whole: &Whole,
+    source: &Source<'_>,
+    settings: &Settings<'_>,
+) -> Option<Mat<f64>> {
+    let h = start.filter(|_| !whole.given.is_empty())?;
+    let mut pair = Pair { w: w.clone(), ht: h.transpose().to_owned() };
+    pair.constrain(source, settings);
+    pair.ht.col_iter_mut().zip(&whole.given).for_each(|(mut row, &factor)| row *= factor);
+    Some(pair.ht)
 }
 
 /// The transpose of the best `H` for `w`.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -52,7 +54,14 @@ def split(grid: Grid, keywords: dict[str, Any]) -> tuple[dict[str, Any], list[An
         raise ValueError("a lazy fit takes no progress function; use Dask's dashboard")
     keywords = {"threads": 1} | keywords
     beside = [per_sample(grid, name, keywords) for name in ("weights", "warm_start")]
-    return {name: it.compute() if is_dask(it) else it for name, it in keywords.items()}, beside
+    return {name: _kept(it) for name, it in keywords.items()}, beside
+
+
+def _kept(value: Any) -> Any:
+    """An argument for later tasks, which nothing that the caller does meanwhile reaches."""
+    if is_dask(value):
+        return value.compute()
+    return list(value) if isinstance(value, Iterator) else deepcopy(value)
 
 
 def per_sample(grid: Grid, name: str, keywords: dict[str, Any]) -> Any:

@@ -45,7 +45,7 @@ class Place:
         """A block as a matrix with one sample per column, row by row in a picture."""
         if hasattr(block, "to_scipy_sparse"):
             block = block if len(self.sides) == 1 else block.reshape((-1, block.shape[-1])).T
-            return scipy.sparse.csc_array(block.tocsc())
+            return scipy.sparse.csc_array(block.asformat("coo").tocsc())
         return block if len(self.sides) == 1 else block.reshape(-1, block.shape[-1]).T
 
     def block(self, columns: Any) -> Any:
@@ -71,7 +71,7 @@ class Place:
             return f"{match[1]}[{', '.join(index)}]"
 
         text, count = re.subn(r"^(\w)\[(\d+), (\d+)\]", subscript, str(error))
-        if count or "column" not in text:
+        if count or not re.search(r"column \d", text):
             return Placed(text)
         where = f"the chunk that starts at {self.corner}" if picked is None else "a random sample"
         return Placed(f"{text}; columns are those of {where}")

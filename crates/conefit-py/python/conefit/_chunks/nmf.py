@@ -28,6 +28,8 @@ def nmf(grid: Grid, keywords: dict[str, Any]) -> Factorization:
     is_given = not isinstance(init, str)
     if is_given and (not isinstance(init, tuple | list) or len(init) != 2):
         raise ValueError("init must be a name, or a pair (W, H)")
+    if is_given and keywords.get("starts", 1) != 1:
+        raise ValueError("on a Dask array, a given init is the only start; leave out starts")
     start = grid.beside("H", init[1]) if is_given else None
     caches, data, weights, start = grid.keep(
         CACHED, grid.array, fits.per_sample(grid, "weights", keywords), start
@@ -43,7 +45,7 @@ def nmf(grid: Grid, keywords: dict[str, Any]) -> Factorization:
         )
     own = {"threads": 1} | {name: it for name, it in keywords.items() if name not in LEADER}
 
-    # Only the survey and the first step need the starting H.
+    # Only the survey and the first step, or else the end, need the starting H.
     starts = [start, start]
     del start
 
@@ -57,9 +59,11 @@ def nmf(grid: Grid, keywords: dict[str, Any]) -> Factorization:
     errand = Errand(grid.stand_in(), ask, grid.columns)
     W, shares, order, history, last = run("nmf", errand, leader)
     model = run("nnls", grid.stand_in(), {"A": np.eye(grid.bands, len(order), dtype=np.float32)})
-    W, model.divergence = W.astype(model.x.dtype), 0.0 if keywords.get("loss") == "kl" else None
+    W = W.astype(model.x.dtype)
     finish = partial(_answer, own, last, is_last=True)
-    fit = LazyFit(grid, grid.map(finish, data, weights, None, caches), model)
+    fit = LazyFit(
+        grid, grid.map(finish, data, weights, starts.pop() if starts else None, caches), model
+    )
     fit = fit if caches is None else fit.persist()
     whole = 1 if fit.divergence is not None else max(0, 1 - fit.relative_error**2)
     found = Factorization(W, fit, fit.divergence, whole * shares, None, history, 1, None)

@@ -24,6 +24,7 @@ SHARED = {"missing", "threads", "time_limit"}
 
 def extract(grid: Grid, keywords: dict[str, Any]) -> Extraction:
     caches, data = grid.keep(1, grid.array)
+    grid.array = data
     omits = keywords.get("missing") == "omit" or np.ma.isMA(data._meta)
     rows, has_holes = _common_rows(grid, data) if omits else (None, False)
     drawn, sample = None, grid.stand_in()
@@ -161,7 +162,7 @@ def _on_rows(name: str, known: Any, rows: Any) -> Any:
             axis=None,
             band_widths=None,
             feature_names=None,
-            bad_bands=[],
+            bad_bands=np.flatnonzero(np.isin(np.flatnonzero(rows), known.bad_bands)).tolist(),
         )
         if isinstance(known, Dataset)
         else values[rows]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from .._conefit import STATUSES
+from .._errand import is_labelled
 from .readable import Readable
 
 if TYPE_CHECKING:
@@ -76,7 +77,10 @@ class Fit(Readable):
     @property
     def column_status(self) -> Any:
         """Each sample's status as a string, in the shape of `residual_norm`."""
-        return status_names(self._codes)
+        return self._like_norms(status_names(self._codes))
+
+    def _like_norms(self, values: Any) -> Any:
+        return self.residual_norm.copy(data=values) if is_labelled(self.residual_norm) else values
 
     def plot(self, data: Dataset | None = None, names: Sequence[str] | None = None) -> Figure:
         """Draw the coefficients and the residual, as maps if the samples form a picture.
