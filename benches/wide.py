@@ -64,7 +64,7 @@ def measure_case(case, size, folder):
     peer = case.peer.time(forms[0], case.ours(*forms[0], threads=THREADS), seconds)
     # Idle BLAS threads spin for a while.
     time.sleep(0.3)
-    return python, rust, whole, peak, peer
+    return python, rust, whole, peak, *peer
 
 
 def table():
@@ -72,7 +72,7 @@ def table():
         "The inputs are generated, in shapes and ranks that no other benchmark has. Python is the worst of C and",
         "Fortran order in `float32` and `float64`. The command is the whole process with reading and the report, and",
         "Rust the one cold library call inside it. The peer gets the form that it prefers; a slow one is timed on some",
-        "columns and scaled, and its error is checked against ours. Where there is no like peer, a job in brackets sets",
+        "columns and scaled, and a row says if our error is over 1% larger. Where there is no like peer, a job in brackets sets",
         "the scale. Each cell lists a tiny input, a usual one and ten times that, and the memory is for the last.",
         "",
     ]
@@ -82,7 +82,7 @@ def table():
     wanted = "".join(it for it in sys.argv[1:] if it != "--write")
     for case in (it for it in CASES if wanted in it.name):
         with tempfile.TemporaryDirectory() as folder:
-            python, rust, whole, peak, peer = np.transpose(
+            python, rust, whole, peak, peer, excess = np.transpose(
                 [measure_case(case, size, Path(folder)) for size in SIZES]
             )
         times = (
@@ -97,7 +97,7 @@ def table():
             *times,
             f"{peak[-1] / 2**20:.0f} MB" if case.command else "",
             name,
-            ratios + ", slower" * bool(is_slower),
+            ratios + ", slower" * bool(is_slower) + f", error up to {excess.max():.0%} larger" * bool(excess.max() > 0.01),
         )
 
 

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use faer::{Col, Mat, MatRef};
+use faer::{Col, Mat, MatRef, unzip, zip};
 use nnls_core::{
     AsSamples, Budget, Columns, Fit, Input, Method, Real, Status, Summary, Watch, pass,
 };
@@ -137,7 +137,7 @@ struct Dictionary {
     l2: Col<f64>,
 }
 
-/// Minimises `costsᵀx + ½ Σ l2 x² - Σ counts log(rowsᵀx)`.
+/// Minimises `costsᵀx + ½ Σ l2 x² - Σ counts log(rows x)`.
 struct Column<'a> {
     rows: Mat<f64>,
     counts: Col<f64>,
@@ -168,12 +168,12 @@ impl Dictionary {
                 costs += self.rows.col(row) * if value.is_nan() { -weight } else { weight };
             }
         }
-        let used = Vec::from_iter(
-            entries.iter().filter(|it| it.1 * it.2 > 0.0 && self.rows.col(it.0).norm_max() > 0.0),
-        );
-        let rows = Mat::from_fn(self.rows.nrows(), used.len(), |k, at| self.rows[(k, used[at].0)]);
+        let used = Vec::from_iter(entries.iter().filter(|it| {
+            it.1 * it.2 > 0.0 && self.rows.col_as_slice(it.0).iter().any(|&value| value > 0.0)
+        }));
+        let rows = Mat::from_fn(used.len(), self.rows.nrows(), |at, k| self.rows[(k, used[at].0)]);
         // Rounding must not leave an atom cheaper than its entries that are in use.
-        let least = &rows * Col::from_fn(used.len(), |at| used[at].2);
+        let least = rows.transpose() * Col::from_fn(used.len(), |at| used[at].2);
         let costs = Col::from_fn(costs.nrows(), |k| costs[k].max(least[k]) + self.l1[k]);
         Column {
             rows,
@@ -194,7 +194,7 @@ impl Column<'_> {
         (0..WARM_UP).for_each(|_| x = self.multiplied(&x));
         let mut status = Status::IterationLimit;
         for _ in 0..watch.budget().max_iterations.unwrap_or(MOST_STEPS) {
-            let fits = self.rows.transpose() * &x;
+            let fits = &self.rows * &x;
             let pulls = self.pulls(&fits);
             let cost = |k: usize| self.costs[k] + self.l2[k] * x[k];
             let slopes = Col::from_fn(count, |k| cost(k) - pulls[k]);
@@ -214,14 +214,14 @@ impl Column<'_> {
     }
 
     fn pulls(&self, fits: &Col<f64>) -> Col<f64> {
-        &self.rows
+        self.rows.transpose()
             * Col::from_fn(fits.nrows(), |at| {
                 self.counts[at] / fits[at].max(f64::MIN_POSITIVE.sqrt())
             })
     }
 
     fn multiplied(&self, x: &Col<f64>) -> Col<f64> {
-        let pulls = self.pulls(&(self.rows.transpose() * x));
+        let pulls = self.pulls(&(&self.rows * x));
         Col::from_fn(x.nrows(), |k| {
             let (mass, half) = (x[k] * pulls[k], 0.5 * self.costs[k]);
             if mass > 0.0 { mass / (half + (half * half + self.l2[k] * mass).sqrt()) } else { 0.0 }
@@ -238,9 +238,12 @@ impl Column<'_> {
     ) -> Col<f64> {
         let free = Vec::from_iter((0..x.nrows()).filter(|&k| x[k] > 0.0 || slopes[k] < 0.0));
         let roots = Col::from_fn(fits.nrows(), |at| self.counts[at].sqrt() / fits[at].max(1e-100));
-        let scaled =
-            Mat::from_fn(free.len(), fits.nrows(), |k, at| self.rows[(free[k], at)] * roots[at]);
-        let mut hessian = &scaled * scaled.transpose();
+        let mut scaled = Mat::zeros(fits.nrows(), free.len());
+        for (out, &k) in scaled.col_iter_mut().zip(&free) {
+            zip!(out, self.rows.col(k), &roots)
+                .for_each(|unzip!(out, row, root)| *out = row * root);
+        }
+        let mut hessian = scaled.transpose() * &scaled;
         free.iter()
             .enumerate()
             .for_each(|(at, &k)| hessian[(at, at)] = hessian[(at, at)] * (1.0 + 1e-9) + self.l2[k]);
@@ -255,7 +258,7 @@ impl Column<'_> {
 
         let mut step = Col::zeros(x.nrows());
         free.iter().enumerate().for_each(|(at, &k)| step[k] = goal[(at, 0)] - x[k]);
-        let (moves, descent) = (self.rows.transpose() * &step, slopes.transpose() * &step);
+        let (moves, descent) = (&self.rows * &step, slopes.transpose() * &step);
         // The change is summed directly, since the objective itself has too few digits near the end.
         let change = |length: f64| {
             let curve = |at: usize| {

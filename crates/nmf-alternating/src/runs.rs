@@ -24,8 +24,10 @@ const SINGLE_FROM: f64 = 4e6;
 /// The default starts together take about this many multiply-adds per iteration.
 const WORK_FOR_STARTS: f64 = 4e7;
 const MOST_DEFAULT_STARTS: usize = 16;
-/// Default starts are run this many at a time, until one fits exactly.
+/// Default starts are run this many at a time, until one fits exactly or all agree.
 const WAVE: usize = 4;
+/// Starts agree if their objectives differ by at most this share.
+const AGREEMENT: f64 = 1e-3;
 
 /// One start, as far as it has come.
 pub(crate) struct Run {
@@ -47,7 +49,11 @@ pub(crate) fn run_all(
     let work = work(&checked.0, rank);
     // Sparse data has many stationary points, and reaches one in few iterations.
     let fewest = if checked.0.stored.is_some() && settings.loss == Loss::Frobenius { 2 } else { 1 };
-    let usual = ((WORK_FOR_STARTS / work) as usize).clamp(fewest, MOST_DEFAULT_STARTS);
+    let is_slow = settings.loss == Loss::Frobenius
+        && settings.k.is_none()
+        && settings.chosen_method() != Method::Hals;
+    let most = if is_slow { WAVE } else { MOST_DEFAULT_STARTS };
+    let usual = ((WORK_FOR_STARTS / work) as usize).clamp(fewest, most);
     let count = settings.starts.unwrap_or(if let Init::Auto = settings.init { usual } else { 1 });
     let single = is_single(settings, work).then(|| Prepared::<f32>::new(checked, settings, watch));
     let prepare = || Prepared::<f64>::new(checked, settings, watch);
@@ -69,7 +75,9 @@ pub(crate) fn run_all(
         runs.extend(wave);
         let is_enough =
             |run: &Run| run.objective <= 1e3 * NOISE.1 || has_reached(run.objective, settings);
-        if watch.poll().is_some() || runs.iter().any(is_enough) {
+        let least = runs.iter().map(|run| run.objective).fold(f64::INFINITY, f64::min);
+        let agree = runs.iter().all(|run| run.objective <= (1.0 + AGREEMENT) * least);
+        if watch.poll().is_some() || agree || runs.iter().any(is_enough) {
             break;
         }
     }

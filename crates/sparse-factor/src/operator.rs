@@ -190,13 +190,15 @@ impl<T: Scalar> Operator<T> {
     /// the `dense` matrix of its shape, in the better of its two layouts.
     pub fn speed_up(&self, dense: MatRef<'_, T>, count: usize, budget: &Budget<'_>) -> f64 {
         const SECONDS: f64 = 0.02;
+        const ENOUGH: usize = 51;
         let ((rows, columns), watch) = (self.shape(), Watch::start(budget));
         let (vectors, mut out) =
             (Mat::full(columns, count, real::<T>(1.0)), Mat::zeros(rows, count));
         let turned = dense.transpose().to_owned();
         let [one, other, ours] = [Some(dense), Some(turned.transpose()), None].map(|dense| {
             let (begun, mut times) = (Instant::now(), Vec::new());
-            while times.len() < 3 || begun.elapsed().as_secs_f64() < SECONDS {
+            while times.len() < 3 || times.len() < ENOUGH && begun.elapsed().as_secs_f64() < SECONDS
+            {
                 let start = Instant::now();
                 match dense {
                     Some(dense) => by_blocks(dense, false, vectors.as_ref(), out.as_mut(), &watch),

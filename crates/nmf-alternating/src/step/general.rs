@@ -33,11 +33,15 @@ impl Solver {
         watch: &Watch<'_>,
     ) {
         let (known, mut x) = x.split_at_row_mut(fixed);
-        let mut targets = products.get(fixed.., ..) - gram.get(fixed.., ..fixed) * known.as_ref();
-        zip!(&mut targets).for_each(|faer::unzip!(target)| *target -= penalty.l1);
+        // As `x` is stored: row by row.
+        let mut targets =
+            zip!(products.get(fixed.., ..).transpose()).map(|faer::unzip!(it)| *it - penalty.l1);
+        if fixed > 0 {
+            targets -= known.as_ref().transpose() * gram.get(..fixed, fixed..);
+        }
         let gram =
             gram.get(fixed.., fixed..) + Mat::<f64>::identity(x.nrows(), x.nrows()) * penalty.l2;
-        let (gram, targets) = (gram.as_ref(), targets.as_ref());
+        let (gram, targets) = (gram.as_ref(), targets.transpose());
         match self {
             _ if x.nrows() == 0 => {}
             Self::ProjectedGradient => {
@@ -47,19 +51,19 @@ impl Solver {
                 });
                 let inverses = Col::from_fn(x.nrows(), |k| norms[k].recip());
                 let (inverse, mut scaled) =
-                    (inverses.as_diagonal(), norms.as_diagonal() * x.as_ref());
+                    (inverses.as_diagonal(), x.as_ref().transpose() * norms.as_diagonal());
                 descend(
                     (inverse * gram * inverse).as_ref(),
-                    (inverse * targets).as_ref(),
+                    (targets.transpose() * inverse).as_ref(),
                     scaled.as_mut(),
                 );
-                x.copy_from(inverse * scaled);
+                x.transpose_mut().copy_from(scaled * inverse);
             }
             Self::Multiplicative => {
-                let fits = gram * x.as_ref();
+                let fits = x.as_ref().transpose() * gram;
                 for k in 0..x.nrows() {
                     let floor = FLOOR / gram[(k, k)].sqrt().max(1.0);
-                    zip!(x.as_mut().row_mut(k), targets.row(k), fits.row(k)).for_each(
+                    zip!(x.as_mut().row_mut(k), targets.row(k), fits.col(k).transpose()).for_each(
                         |faer::unzip!(x, target, fit)| {
                             *x = if *fit > 0.0 { *x * *target / *fit } else { *x }.max(floor);
                         },
@@ -94,7 +98,21 @@ impl Solver {
             b.as_mut(),
             Par::Seq,
         );
-        let (a, budget, start) = (factor.L().transpose(), watch.alone(), x.as_ref());
+        let (a, budget) = (factor.L().transpose(), watch.alone());
+        // For one column, trying least squares costs far less than preparing a dictionary.
+        if let (Self::Exact(_), 1) = (self, x.ncols()) {
+            let mut free = b.clone();
+            faer::linalg::triangular_solve::solve_upper_triangular_in_place(
+                a,
+                free.as_mut(),
+                Par::Seq,
+            );
+            if free.col(0).iter().all(|&value| value >= 0.0) {
+                x.copy_from(free);
+                return Some(());
+            }
+        }
+        let start = x.as_ref();
         let (fit, most) = match self {
             Self::Sparse(k) => {
                 let mut settings = nnls_sparse::Settings::new(k);
@@ -131,6 +149,7 @@ impl Solver {
 }
 
 /// Lin's projected gradient, whose step grows or shrinks tenfold until it just passes Armijo's test.
+/// The problems are the rows.
 fn descend(gram: MatRef<'_, f64>, targets: MatRef<'_, f64>, mut x: MatMut<'_, f64>) {
     let dot = |a: &Mat<f64>, b: &Mat<f64>| {
         (0..a.ncols()).map(|j| a.col(j).transpose() * b.col(j)).sum::<f64>()
@@ -138,7 +157,7 @@ fn descend(gram: MatRef<'_, f64>, targets: MatRef<'_, f64>, mut x: MatMut<'_, f6
     zip!(&mut x).for_each(|faer::unzip!(x)| *x = x.max(0.0));
     let (mut length, mut enough) = (1.0, None);
     for _ in 0..GRADIENT_STEPS.0 {
-        let gradient = gram * x.as_ref() - targets;
+        let gradient = x.as_ref() * gram - targets;
         let free = zip!(&gradient, x.as_ref())
             .map(|faer::unzip!(d, x)| if *x > 0.0 { *d } else { d.min(0.0) })
             .norm_l2();
@@ -148,7 +167,7 @@ fn descend(gram: MatRef<'_, f64>, targets: MatRef<'_, f64>, mut x: MatMut<'_, f6
         let trial = |length: f64| {
             let step =
                 zip!(x.as_ref(), &gradient).map(|faer::unzip!(x, d)| (-length * *d).max(-*x));
-            (0.99 * dot(&gradient, &step) + 0.5 * dot(&step, &(gram * &step)) < 0.0).then_some(step)
+            (0.99 * dot(&gradient, &step) + 0.5 * dot(&step, &(&step * gram)) < 0.0).then_some(step)
         };
         let mut best = trial(length);
         let grows = best.is_some();

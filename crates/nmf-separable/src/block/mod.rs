@@ -368,7 +368,10 @@ impl Job<'_> {
     /// A few evenly spaced columns, without those that the sketch will refuse as not finite.
     fn sample(&self) -> Vec<Column> {
         let (rows, columns) = self.data.shape();
-        let count = (SAMPLE_VALUES / rows.max(1)).clamp(LANES, SAMPLE_COLUMNS).min(columns);
+        let count = (SAMPLE_VALUES / rows.max(1))
+            .min(columns / 8)
+            .clamp(LANES, SAMPLE_COLUMNS)
+            .min(columns);
         let place = |k: usize| (k as u64 * columns as u64 / count as u64) as usize;
         let sample = (0..count).map(|k| self.column(self.first + place(k)));
         sample.filter(|column| column.values.iter().all(|value| value.is_finite())).collect()

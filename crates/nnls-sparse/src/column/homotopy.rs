@@ -6,72 +6,93 @@ use super::state::Tools;
 
 /// Offers the NNLS solution on each support of the path, until one has `most` atoms.
 pub(super) fn follow(problem: &Problem<'_>, tools: &mut Tools, most: usize) {
-    let (count, weights) = (problem.shape().1, problem.atoms.shares());
+    let (count, mut path, mut last) = (problem.shape().1, std::mem::take(&mut tools.path), None);
     tools.reset(problem, false);
-    let mut path = Path { left: weights[..count].to_vec(), coordinates: Vec::new() };
-    let (mut support, mut last) = (Vec::new(), None);
+    path.support.clear();
+    path.left.clear();
+    path.left.extend(&problem.atoms.shares()[..count]);
+    path.extend(problem, tools, 0);
     for _ in 0..10 * count {
-        let Some((_, atom)) = path.breakpoint(problem, tools, last) else { return };
+        let Some(atom) = path.breakpoint(problem, tools, last) else { break };
         last = Some(atom);
-        if let Some(position) = support.iter().position(|&member| member == atom) {
-            support.remove(position);
-            tools.relaxation.exclude(atom);
-            tools.projection.steps.clear();
-            path = Path { left: weights[..count].to_vec(), coordinates: Vec::new() };
-        } else if support.len() >= most {
-            return;
-        } else {
-            support.push(atom);
-            tools.relaxation.allow(atom);
+        let position = path.support.iter().position(|&member| member == atom);
+        match position {
+            Some(position) => _ = tools.relaxation.exclude(path.support.remove(position)),
+            None if path.support.len() >= most => break,
+            None => {
+                path.support.push(atom);
+                tools.relaxation.allow(atom);
+            }
         }
-        support[path.coordinates.len()..].iter().for_each(|&atom| path.push(problem, tools, atom));
-        tools.relaxation.solve(problem.gram, usize::MAX);
-        tools.offer_relaxed(problem);
+        path.extend(problem, tools, position.unwrap_or_else(|| path.support.len() - 1));
+        // A positive least-squares solution is the NNLS solution, and of no use if it has too many atoms.
+        let is_too_large =
+            problem.rules.level(&path.support).is_none_or(|level| level > tools.best.highest());
+        if !(is_too_large && path.x.iter().all(|&x| x > 0.0)) {
+            tools.relaxation.solve(problem.gram, usize::MAX);
+            tools.offer_relaxed(problem);
+        }
     }
+    tools.path = path;
 }
 
-/// The penalty's weights, projected as the target is.
-struct Path {
+/// One stretch of the path, on which the solution is `x - λ rates`.
+#[derive(Default)]
+pub(super) struct Path {
+    support: Vec<usize>,
+    /// The penalty's weights, projected as the target is: for all atoms, before the first step and after each.
     left: Vec<f64>,
     coordinates: Vec<f64>,
+    x: Vec<f64>,
+    rates: Vec<f64>,
 }
 
 impl Path {
-    fn push(&mut self, problem: &Problem<'_>, tools: &mut Tools, atom: usize) {
-        let step = tools.projection.step(problem, atom);
-        tools.projection.push(problem, step);
-        let (coordinate, row) =
-            (self.left[atom] * step.inverse, tools.projection.row(self.coordinates.len()));
-        self.left.iter_mut().zip(row).for_each(|(left, entry)| *left -= coordinate * entry);
-        self.coordinates.push(coordinate);
+    /// Takes in the support, whose first `kept` atoms are as they were.
+    fn extend(&mut self, problem: &Problem<'_>, tools: &mut Tools, kept: usize) {
+        let (count, projection) = (problem.shape().1, &mut tools.projection);
+        projection.steps.truncate(kept);
+        self.coordinates.truncate(kept);
+        self.left.truncate((kept + 1) * count);
+        for (at, &atom) in self.support.iter().enumerate().skip(kept) {
+            let step = projection.step(problem, atom);
+            projection.push(problem, step);
+            self.left.extend_from_within(at * count..);
+            let left = &mut self.left[(at + 1) * count..];
+            let coordinate = left[atom] * step.inverse;
+            left.iter_mut()
+                .zip(projection.row(at))
+                .for_each(|(left, entry)| *left -= coordinate * entry);
+            self.coordinates.push(coordinate);
+        }
+        self.x.clear();
+        self.x.extend(projection.steps.iter().map(|step| step.along));
+        self.rates.clone_from(&self.coordinates);
+        projection.to_coefficients(&mut self.x);
+        projection.to_coefficients(&mut self.rates);
     }
 
-    /// The next penalty at which an atom enters or leaves, other than the one that just did.
+    /// The next atom to enter or leave, other than the one that just did.
     fn breakpoint(
         &self,
         problem: &Problem<'_>,
         tools: &Tools,
         last: Option<usize>,
-    ) -> Option<(f64, usize)> {
-        let projection = &tools.projection;
-        let (mut x, mut rates) = (
-            Vec::from_iter(projection.steps.iter().map(|step| step.along)),
-            self.coordinates.clone(),
-        );
-        projection.to_coefficients(&mut x);
-        projection.to_coefficients(&mut rates);
-        let ((products, norms), noise) =
-            (projection.left(problem), tools.relaxation.noise() * problem.energy.sqrt());
-        let leaving = (0..x.len())
-            .filter(|&at| rates[at] < 0.0)
-            .map(|at| (x[at] / rates[at], projection.steps[at].atom));
-        let can_enter = |&atom: &usize| {
-            self.left[atom] > 0.0 && products[atom] > noise && norms[atom] > LEAST_PIVOT
+    ) -> Option<usize> {
+        let (products, norms) = tools.projection.left(problem);
+        let noise = tools.relaxation.noise() * problem.energy.sqrt();
+        let mut best = (0.0, None);
+        let mut consider = |atom: usize, is_event: bool, penalty: f64| {
+            let is_next = is_event & (penalty > best.0) & (Some(atom) != last);
+            best = std::hint::select_unpredictable(is_next, (penalty, Some(atom)), best);
         };
-        let entering = (0..self.left.len())
-            .filter(can_enter)
-            .map(|atom| (products[atom] / self.left[atom], atom));
-        let events = leaving.chain(entering).filter(|event| event.0 > 0.0 && Some(event.1) != last);
-        events.reduce(|best, next| if next.0 > best.0 { next } else { best })
+        for ((&atom, x), &rate) in self.support.iter().zip(&self.x).zip(&self.rates) {
+            consider(atom, rate < 0.0, x / rate);
+        }
+        let left = &self.left[self.support.len() * problem.shape().1..];
+        for (atom, ((&left, &product), &norm)) in left.iter().zip(products).zip(norms).enumerate() {
+            consider(atom, (left > 0.0) & (product > noise) & (norm > LEAST_PIVOT), product / left);
+        }
+        best.1
     }
 }

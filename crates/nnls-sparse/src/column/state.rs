@@ -4,6 +4,7 @@ use nnls_core::batch::{Relaxation, Snapshot, TRUSTED_SHARE};
 use nnls_core::kernel::Panel;
 use nnls_core::{Budget, Method, Settings};
 
+use super::homotopy::Path;
 use super::incumbents::Incumbents;
 use super::problem::{Fitter, Problem};
 use super::projection::Projection;
@@ -12,6 +13,7 @@ use super::projection::Projection;
 pub(super) struct Tools {
     pub relaxation: Relaxation,
     pub projection: Projection,
+    pub path: Path,
     pub fitter: Fitter,
     pub snapshots: Vec<Snapshot>,
     pub best: Incumbents,
@@ -27,6 +29,7 @@ impl Tools {
         slot.get_or_insert_with(|| {
             let (projection, fitter, snapshots, best, support) = Default::default();
             Self {
+                path: Path::default(),
                 relaxation: Relaxation::new(rows, count),
                 projection,
                 fitter,

@@ -21,20 +21,69 @@ fn key<T: Scalar>(value: T) -> f64 {
 }
 
 pub(super) fn in_total<T: Scalar>(matrix: &mut Mat<T>, k: usize) {
-    let mut keys = Vec::with_capacity(matrix.nrows() * matrix.ncols());
-    (0..matrix.ncols()).for_each(|column| {
-        keys.extend(matrix.col_as_slice(column).iter().map(|&value| key(value)))
-    });
-    let Some(at) = keys.len().checked_sub(k) else { return };
-    let (_, &mut least, above) = keys.select_nth_unstable_by_key(at, |key| key.to_bits());
-    let mut ties = 1 + above.iter().filter(|&&key| key == least).count();
-    for column in 0..matrix.ncols() {
-        for value in matrix.col_as_slice_mut(column) {
-            let is_tie = key(*value) == least && ties > 0;
-            ties -= usize::from(is_tie);
-            *value = if key(*value) > least || is_tie { *value } else { T::ZERO };
-        }
+    let (rows, size) = (matrix.nrows(), matrix.nrows() * matrix.ncols());
+    if k >= size {
+        return;
     }
+    let mut keys = vec![0; size];
+    vectorized(
+        #[inline(always)]
+        || {
+            for (column, keys) in keys.chunks_exact_mut(rows).enumerate() {
+                keys.iter_mut()
+                    .zip(matrix.col_as_slice(column))
+                    .for_each(|(out, &value)| *out = key(value).to_bits());
+            }
+        },
+    );
+    let (least, mut ties) = ranked(&keys, k);
+    // Ties go to the first entries.
+    let end = keys.iter().position(|&key| {
+        ties -= usize::from(key == least);
+        ties == 0
+    });
+    vectorized(
+        #[inline(always)]
+        || {
+            for (column, keys) in keys.chunks_exact(rows).enumerate() {
+                for (row, (value, &key)) in
+                    matrix.col_as_slice_mut(column).iter_mut().zip(keys).enumerate()
+                {
+                    let is_early = column * rows + row <= end.unwrap_or(size);
+                    *value = if key + u64::from(is_early) > least { *value } else { T::ZERO };
+                }
+            }
+        },
+    );
+}
+
+/// The `k`-th largest of the `keys`, and how many of the `k` largest equal it.
+fn ranked(keys: &[u64], k: usize) -> (u64, usize) {
+    const STRIDE: usize = 31;
+    // A sample nearly always brackets it, and then few keys are left to search.
+    let mut sample = Vec::from_iter(keys.iter().step_by(STRIDE).copied());
+    let (middle, margin) = (k / STRIDE, 4 * (k / STRIDE).isqrt() + 8);
+    let mut at = |place: usize| {
+        (place < sample.len()).then(|| *sample.select_nth_unstable_by_key(place, |&key| !key).1)
+    };
+    let guess = (
+        at(middle + margin).unwrap_or(0),
+        middle.checked_sub(margin).and_then(at).unwrap_or(u64::MAX),
+    );
+    let within = |(low, high): (u64, u64)| {
+        let place = k.checked_sub(
+            1 + vectorized(
+                #[inline(always)]
+                || keys.iter().filter(|&&key| key > high).count(),
+            ),
+        )?;
+        let mut near =
+            Vec::from_iter(keys.iter().copied().filter(|key| key.wrapping_sub(low) <= high - low));
+        let (above, &mut least, _) =
+            (place < near.len()).then(|| near.select_nth_unstable_by_key(place, |&key| !key))?;
+        Some((least, 1 + above.iter().filter(|&&key| key == least).count()))
+    };
+    within(guess).or_else(|| within((0, u64::MAX))).expect("k is from 1 to the number of keys")
 }
 
 pub(super) fn in_columns<T: Scalar>(matrix: MatMut<'_, T>, k: usize, watch: &Watch<'_>) {
