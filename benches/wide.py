@@ -91,13 +91,15 @@ def table():
         )
         ratios = " / ".join(f"{it:.2g}" if it < 10 else f"{it:.0f}" for it in peer / python)
         is_slower = case.peer.is_like and (peer < python).any()
+        remark = ", slower" * bool(is_slower)
+        remark += f", error up to {excess.max():.0%} larger" * bool(excess.max() > 0.01)
         name = case.peer.name if case.peer.is_like else f"({case.peer.name})"
         yield row(
             case.name,
             *times,
             f"{peak[-1] / 2**20:.0f} MB" if case.command else "",
             name,
-            ratios + ", slower" * bool(is_slower) + f", error up to {excess.max():.0%} larger" * bool(excess.max() > 0.01),
+            ratios + remark,
         )
 
 

@@ -69,11 +69,10 @@ fn test() -> Result<()> {
         .args(["doc", "--workspace", "--no-deps", "--locked"])
         .env("RUSTDOCFLAGS", "-D warnings"))?;
     run(cargo().args(["test", "--workspace", "--locked"]))?;
-    let solvers =
-        ["-p", "nnls-core", "-p", "nnls-sparse", "-p", "nmf-separable", "-p", "nmf-alternating"];
+    let solvers = ["nnls-core", "nnls-sparse", "nmf-separable", "nmf-alternating", "sparse-factor"];
     run(cargo()
         .args(["test", "--tests", "--locked", "--features", "nnls-core/test-avx2"])
-        .args(solvers))?;
+        .args(solvers.iter().flat_map(|name| ["-p", name])))?;
     outside::check()?;
     test_python()
 }

@@ -53,6 +53,15 @@ pub struct Encoding {
     pub alpha: Option<usize>,
 }
 
+impl Encoding {
+    /// The features that are no measurements, ascending: those marked bad, and that of opacity.
+    pub fn unused_bands(&self) -> Vec<usize> {
+        let mut bands = Vec::from_iter(self.bad_bands.iter().copied().chain(self.alpha));
+        bands.sort_unstable();
+        bands
+    }
+}
+
 impl Contents {
     /// The contents of a file that holds one unnamed real array, and says nothing about it.
     pub(crate) fn new(data: Dataset, format: Format) -> Self {

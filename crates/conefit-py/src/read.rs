@@ -95,10 +95,16 @@ pub(crate) fn read<'py>(
         contents.map_err(raise)?;
 
     let fields = describe(py, &data)?;
-    let view = py.detach(|| View::new(data, &encoding));
-    fields.set_item("bad_bands", view.bad_bands())?;
-    notes.extend(view.notes().iter().filter(|_| !raw).cloned());
-    let real = values(py, py.detach(|| if raw { view.into_stored() } else { decoded(view) }))?;
+    fields.set_item("bad_bands", encoding.unused_bands())?;
+    let data = py.detach(|| {
+        if raw {
+            return data;
+        }
+        let view = View::new(data, &encoding);
+        notes.extend_from_slice(view.notes());
+        decoded(view)
+    });
+    let real = values(py, data)?;
     let values = match imaginary {
         Some(imaginary) => COMPLEX.call(py, (real, values(py, imaginary)?))?,
         None => real,

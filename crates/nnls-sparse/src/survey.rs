@@ -220,8 +220,11 @@ impl<'a> Survey<'a> {
     ) -> Result<Summary, Error> {
         match &self.found.fronts {
             Fronts::Walked { unreached, .. } => {
-                let stopped =
-                    self.found.status.is_early().then(|| (self.found.status, self.found.followed));
+                let stopped = self
+                    .found
+                    .status
+                    .is_early()
+                    .then_some((self.found.status, self.found.followed));
                 let mut levels = Cow::from(levels);
                 for &column in unreached {
                     levels.to_mut()[column] = self.setup.rules.lowest_level() as u16;

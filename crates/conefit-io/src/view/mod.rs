@@ -63,9 +63,7 @@ impl View {
             let bad = subset::ranges(&encoding.bad_bands);
             notes.push(format!("bands marked bad, which no fit uses: {bad}"));
         }
-        let mut bad_bands: Vec<_> =
-            encoding.bad_bands.iter().copied().chain(encoding.alpha).collect();
-        bad_bands.sort_unstable();
+        let bad_bands = encoding.unused_bands();
         let (features, samples) = (Subset::all(features), Subset::all(samples));
         let stored = Arc::new(stored);
         let gaps = OnceLock::new();

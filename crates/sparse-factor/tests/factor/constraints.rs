@@ -79,6 +79,22 @@ proptest! {
 }
 
 #[test]
+fn the_largest_of_many_entries_are_those_that_a_stable_sort_finds() {
+    let noise = gaussian::<f64>(93, 310, 0);
+    // A regular sample of the last one sees only its large entries.
+    let striped = Mat::from_fn(93, 310, |i, j| noise[(i, j)] + f64::from(i % 31 == 0) * 100.0);
+    for matrix in [noise.map(|it| it.round()), noise, striped] {
+        let mut places = Vec::from_iter((0..310).flat_map(|j| (0..93).map(move |i| (i, j))));
+        places.sort_by(|&a, &b| (matrix[b].abs() as f32).total_cmp(&(matrix[a].abs() as f32)));
+        for k in [1, 40, 4000, 15_000, places.len() - 1] {
+            let mut expected = Mat::zeros(93, 310);
+            places[..k].iter().for_each(|&at| expected[at] = matrix[at]);
+            assert!(project(Set::Total(k), &matrix) == expected, "k = {k}");
+        }
+    }
+}
+
+#[test]
 fn ties_prefer_the_diagonal_and_exactly_k_can_cost_energy() {
     let blocks = Mat::from_fn(6, 6, |i, j| f64::from(i / 2 == j / 2));
     assert_eq!(project(Set::Regular(2), &Mat::<f64>::ones(6, 6)), blocks);
