@@ -53,6 +53,8 @@ def measure_case(case, size, folder):
     """Our worst times from Python, in Rust and as a command, the peak memory, and the peer's time."""
     arrays = case.make(size)
     forms = [[in_form(it, *form) for it in arrays] for form in FORMS]
+    # Idle BLAS threads spin for a while after their last call.
+    time.sleep(0.3)
     python = max(seconds(lambda form=form: case.ours(*form, threads=THREADS)) for form in forms)
     runs = (
         [whole_process(case, forms[at], folder) for at in (0, 3)]
@@ -62,8 +64,6 @@ def measure_case(case, size, folder):
     whole, rust, peak = np.max(runs, axis=0)
     time.sleep(0.1)
     peer = case.peer.time(forms[0], case.ours(*forms[0], threads=THREADS), seconds)
-    # Idle BLAS threads spin for a while.
-    time.sleep(0.3)
     return python, rust, whole, peak, *peer
 
 

@@ -15,6 +15,8 @@ use memmap2::MmapMut;
 
 /// Smaller blocks always come from the system, so the bookkeeping here cannot call itself.
 const LARGE: usize = 1 << 22;
+/// Just under the most that glibc adapts to.
+const KEPT: usize = 31 << 20;
 /// Every mapping is aligned to at least this.
 const PAGE: usize = 4096;
 
@@ -40,6 +42,9 @@ pub(crate) struct Permit;
 impl Permit {
     /// The files go on the disk of `results`, which need not exist yet.
     pub(crate) fn near(results: &Path) -> Self {
+        // glibc keeps freed memory up to twice the largest block that it has seen freed (mallopt(3)).
+        // Without this one, a solver would fault its temporaries in anew at every step.
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(KEPT)));
         let folder = results.ancestors().find(|path| path.is_dir()).unwrap_or(Path::new("."));
         *lock(&OVERFLOW) =
             system::memory().map(|bytes| Overflow { budget: bytes / 2, folder: folder.to_owned() });
