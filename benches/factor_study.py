@@ -94,7 +94,7 @@ def races():
         )
 
     with tempfile.TemporaryDirectory() as folder:
-        for F in (theirs, dft(64), rand_bsr(12, 12, 3, 2, 20)):
+        for F in (theirs, dft(64), rand_bsr(12, 12, 3, 2, 3, 0.6)):
             F.save(f"{folder}/theirs.mat")
             loaded = conefit.Operator.load(f"{folder}/theirs.mat")
             loaded.save(f"{folder}/ours.mat")
