@@ -51,7 +51,7 @@ fn from_text(bytes: &[u8], dictionary: &Known) -> Result<Membership, String> {
         return Err(format!("the text is not {}; save it as \"CSV UTF-8\"", encoding.name()));
     }
     let first_line = text.trim_start_matches(['\r', '\n']).lines().next().unwrap_or_default();
-    let delimiter = [b'\t', b';'].into_iter().find(|&it| first_line.contains(char::from(it)));
+    let delimiter = b"\t;".iter().copied().find(|&it| first_line.contains(char::from(it)));
     let reader = csv::ReaderBuilder::new()
         .delimiter(delimiter.unwrap_or(b','))
         .has_headers(false)

@@ -21,7 +21,7 @@ impl Parts {
         }
         let part = |part: usize| {
             with_vector!(&values, vector => {
-                vector.chunks_exact(2).map(|pair| pair[part]).collect::<Vec<_>>().into()
+                vector.as_chunks::<2>().0.iter().map(|pair| pair[part]).collect::<Vec<_>>().into()
             })
         };
         Self { real: part(0), imaginary: Some(part(1)) }

@@ -35,7 +35,8 @@ pub(crate) fn read(path: &Path) -> Result<Contents, Error> {
 /// Grey images with a palette, as all grey BMP files are, decode to three equal channels.
 fn grey(values: &Values, channels: usize) -> Option<Values> {
     let (Values::U8(bytes), 3) = (values, channels) else { return None };
-    let is_grey = bytes.chunks_exact(3).all(|pixel| pixel[0] == pixel[1] && pixel[1] == pixel[2]);
+    let is_grey =
+        bytes.as_chunks::<3>().0.iter().all(|pixel| pixel[0] == pixel[1] && pixel[1] == pixel[2]);
     is_grey.then(|| Values::U8(bytes.iter().step_by(3).copied().collect()))
 }
 

@@ -144,7 +144,7 @@ pub(crate) fn ask<A: DeserializeOwned>(
 }
 
 pub(crate) fn encode<'py>(py: Python<'py>, message: &impl Serialize) -> PyResult<Object<'py>> {
-    Ok(PyBytes::new(py, &postcard::to_stdvec(message).map_err(invalid)?).into_any())
+    Ok(PyBytes::new(py, &postcard::to_vec(message).map_err(invalid)?).into_any())
 }
 
 /// What follows the message is ignored.

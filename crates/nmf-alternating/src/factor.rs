@@ -127,7 +127,7 @@ pub(crate) fn add<T: Float>(sums: &mut [T], terms: &[T]) {
 pub(crate) fn take<T: Float>(panels: &[T], (lines, width): (usize, usize), scale: f64) -> Mat<f64> {
     let mut matrix = Mat::zeros(lines, width);
     for k in 0..width {
-        let runs = panels.chunks_exact(LANES).skip(k).step_by(width);
+        let runs = panels.as_chunks::<LANES>().0.iter().skip(k).step_by(width);
         for (out, run) in matrix.col_as_slice_mut(k).chunks_mut(LANES).zip(runs) {
             out.iter_mut().zip(run).for_each(|(out, value)| *out = scale * value.to_f64());
         }
@@ -141,7 +141,7 @@ pub(crate) fn put<T: Float>(matrix: MatRef<'_, f64>, scale: f64, panels: &mut [T
         (0..matrix.nrows()).step_by(LANES).zip(panels.chunks_exact_mut(matrix.ncols() * LANES))
     {
         let part = matrix.subrows(first, LANES.min(matrix.nrows() - first));
-        for (run, values) in panel.chunks_exact_mut(LANES).zip(part.col_iter()) {
+        for (run, values) in panel.as_chunks_mut::<LANES>().0.iter_mut().zip(part.col_iter()) {
             run.iter_mut()
                 .zip(values.iter())
                 .for_each(|(out, &value)| *out = rounded(scale * value));

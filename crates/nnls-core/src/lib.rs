@@ -23,6 +23,7 @@ mod scalar;
 mod settings;
 mod sparse;
 pub mod svd;
+#[doc(hidden)]
 pub mod wire;
 
 pub use budget::{Budget, Observer, Progress, Status, Watch};

@@ -124,8 +124,7 @@ fn cut(range: Range<usize>, width: usize) -> impl ExactSizeIterator<Item = Range
 fn recruit(watch: &Watch<'_>, wanted: usize) -> usize {
     let limit = threads(watch);
     let spare = |working: usize| limit.saturating_sub(working).min(wanted);
-    let before =
-        watch.working.fetch_update(SeqCst, SeqCst, |working| Some(working + spare(working)));
+    let before = watch.working.try_update(SeqCst, SeqCst, |working| Some(working + spare(working)));
     before.map_or(0, spare)
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::{colour, label, legend, short};
 
@@ -76,7 +76,7 @@ impl Series {
         Self { colour, ..self }
     }
 
-    fn draw(&self, x: &Scale, y: &Scale) -> Markup {
+    fn draw(&self, x: &Scale, y: &Scale) -> Html {
         let (mut path, mut is_joined) = (String::new(), false);
         let placed = Vec::from_iter(self.points.iter().map(|it| x.place(it.0).zip(y.place(it.1))));
         for (at, point) in placed.iter().enumerate() {
@@ -126,7 +126,7 @@ impl Series {
 }
 
 impl Chart<'_> {
-    pub fn draw(&self, (width, height): (u32, u32)) -> Markup {
+    pub fn draw(&self, (width, height): (u32, u32)) -> Html {
         let [left, top, right, bottom] =
             [MARGINS[0], MARGINS[1], f64::from(width) - MARGINS[2], f64::from(height) - MARGINS[3]];
         let points = || self.series.iter().flat_map(|it| &it.points);

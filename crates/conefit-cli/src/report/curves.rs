@@ -57,7 +57,7 @@ fn choice(
     axis: &str,
     curves: impl IntoIterator<Item = Option<Series>>,
     chosen: f64,
-) -> Option<maud::Markup> {
+) -> Option<maud::Html> {
     let series =
         Vec::from_iter(curves.into_iter().flatten().zip(0..).map(|(it, at)| it.in_colour(at)));
     let chart =

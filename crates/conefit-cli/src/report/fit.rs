@@ -5,7 +5,7 @@ use conefit::io::{Dataset, Map, View};
 use conefit::nnls::Fit;
 use conefit::sparse::Front;
 use conefit::{Columns, Real};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::chart::{Chart, HALF, SMALL, Series, Style, WIDE};
 use super::{MAP_PIXELS, MOST_SHOWN, Picture, Report, colour, label, legend, short};
@@ -182,7 +182,7 @@ impl<T: Real> Figures<'_, T> {
         report.add("Sparsity fronts", text, [chart.draw(HALF)]);
     }
 
-    fn stacks(&self, places: &[usize]) -> Markup {
+    fn stacks(&self, places: &[usize]) -> Html {
         let (x, totals) = (self.fit.x(), totals(self.fit.x()));
         let parts = Vec::from_iter(
             self.shown.iter().enumerate().take(STACKED.1).filter(|part| totals[part.1.0] > 0.0),
@@ -223,7 +223,7 @@ fn high_value(count: usize, value: impl Fn(usize) -> f64) -> Option<f64> {
 }
 
 /// One chart of all series if they `may_overlap` and are few, and otherwise one each with its subtitle.
-fn curves(series: Vec<(Series, String)>, axes: [&str; 2], may_overlap: bool) -> Vec<Markup> {
+fn curves(series: Vec<(Series, String)>, axes: [&str; 2], may_overlap: bool) -> Vec<Html> {
     let is_overlaid = may_overlap && series.len() <= OVERLAID;
     let series = series
         .into_iter()

@@ -7,7 +7,7 @@ mod curves;
 mod fit;
 mod picture;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 use serde_json::Value;
 
 pub(crate) use self::fit::{Figures, most_used};
@@ -26,19 +26,14 @@ const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inlin
 /// The figures of a run.
 #[derive(Default)]
 pub(crate) struct Report {
-    sections: Vec<Markup>,
+    sections: Vec<Html>,
     /// Why the fit is poor, and what to do about it.
     pub advice: Option<String>,
 }
 
 impl Report {
     /// Adds a section, unless it has no figure.
-    pub(crate) fn add(
-        &mut self,
-        title: &str,
-        text: &str,
-        figures: impl IntoIterator<Item = Markup>,
-    ) {
+    pub(crate) fn add(&mut self, title: &str, text: &str, figures: impl IntoIterator<Item = Html>) {
         let figures = Vec::from_iter(figures);
         self.sections.extend((!figures.is_empty()).then(|| {
             html! {
@@ -69,7 +64,7 @@ impl Report {
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     link rel="icon" href="data:,";
                     title { (title) ": " (subject) }
-                    style { (PreEscaped(include_str!("style.css"))) }
+                    style { (Html::from_already_escaped(include_str!("style.css").to_owned())) }
                 }
                 body {
                     header {
@@ -98,7 +93,7 @@ impl Report {
     }
 }
 
-fn table<'a>(rows: impl Iterator<Item = (&'a str, String)>) -> Markup {
+fn table<'a>(rows: impl Iterator<Item = (&'a str, String)>) -> Html {
     html! {
         table { @for (name, value) in rows.take(MOST_ROWS) {
             tr { th { (name) } td { (cut(&value, LONGEST_CELL)) } }
@@ -152,7 +147,7 @@ fn colour(series: usize) -> String {
     format!("var(--c{})", series % 12)
 }
 
-fn legend<'a>(entries: impl Iterator<Item = (&'a str, String)>) -> Markup {
+fn legend<'a>(entries: impl Iterator<Item = (&'a str, String)>) -> Html {
     html! {
         ul.legend { @for (name, colour) in entries {
             li { i style={ "background:" (colour) } {} (label(name)) }

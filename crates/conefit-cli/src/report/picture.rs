@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use conefit::io::Map;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::{label, short};
 
@@ -22,12 +22,12 @@ pub(crate) struct Picture {
 }
 
 impl Picture {
-    pub(crate) fn draw(&self) -> Markup {
+    pub(crate) fn draw(&self) -> Html {
         self.draw_at(1.0)
     }
 
     /// At this multiple of the usual size.
-    pub(crate) fn draw_at(&self, size: f64) -> Markup {
+    pub(crate) fn draw_at(&self, size: f64) -> Html {
         let Self { title, map, ends } = self;
         let (width, height) = (map.width as f64, map.height as f64);
         let zoom =

@@ -184,7 +184,7 @@ impl SharedFloor {
     /// Raises the lower of this floor and the list's to the other.
     fn exchange(&self, list: &mut Shortlist) {
         let raise = |bits| (list.floor > f64::from_bits(bits)).then_some(list.floor.to_bits());
-        if let Err(higher) = self.0.fetch_update(Relaxed, Relaxed, raise) {
+        if let Err(higher) = self.0.try_update(Relaxed, Relaxed, raise) {
             list.floor = f64::from_bits(higher);
         }
     }

@@ -188,7 +188,7 @@ impl<T: Real> Block<'_, T> {
                 Some(((costs, found), pricing)) => {
                     let mut survey = Survey { setup: &setup, found };
                     let has_improved = survey.improve(&|norms| ceilings(norms, pricing), output)?;
-                    (survey, Some(costs).filter(|_| !has_improved), has_improved)
+                    (survey, (!has_improved).then_some(costs), has_improved)
                 }
                 None => (
                     Survey::new(&setup, setup.highest_level().min(search.budget), false, output)?,
