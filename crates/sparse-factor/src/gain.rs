@@ -6,7 +6,7 @@ use faer::{Mat, MatRef, Side};
 use nnls_core::{Budget, Watch};
 
 use crate::error::setting;
-use crate::product::by_blocks;
+use crate::product::{by_blocks, gram};
 use crate::target::Target;
 use crate::transforms::levels;
 use crate::{
@@ -153,8 +153,7 @@ fn right_vectors<T: Scalar>(
     rank: usize,
     watch: &Watch<'_>,
 ) -> (Mat<T>, Vec<f64>) {
-    let mut gram = Mat::zeros(matrix.ncols(), matrix.ncols());
-    by_blocks(matrix.transpose(), true, matrix, gram.as_mut(), watch);
+    let gram = gram(matrix, watch);
     let eigen = gram.self_adjoint_eigen(Side::Lower).expect("the matrix is finite");
     let energies =
         Vec::from_iter((0..gram.ncols()).rev().map(|at| eigen.S()[at].parts().0.max(0.0)));

@@ -7,6 +7,7 @@ use std::convert::Infallible;
 use std::ops::Range;
 
 use faer::linalg::matmul::matmul_with_conj;
+use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, Conj, Mat, MatMut, MatRef, Par};
 use nnls_core::kernel::{Panel, vectorized};
 use nnls_core::{Watch, pass};
@@ -184,6 +185,39 @@ pub(crate) fn by_blocks<T: Scalar>(
             matmul_with_conj(out, Accum::Replace, a.0, a.1, part, b.1, real(1.0), Par::Seq);
         },
     );
+}
+
+/// `AᴴA`, of which only one triangle is computed.
+pub(crate) fn gram<T: Scalar>(a: MatRef<'_, T>, watch: &Watch<'_>) -> Mat<T> {
+    let (rows, side) = a.shape();
+    let height =
+        task_width(crate::factor::dense_cost((side, side)), 1).max(rows.div_ceil(8)).max(side);
+    let Ok(parts) = pass::run(
+        watch,
+        (0..rows).step_by(height),
+        || (),
+        |(), first| {
+            let (part, mut sums) =
+                (a.subrows(first, height.min(rows - first)), Mat::zeros(side, side));
+            let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+            triangular::matmul_with_conj(
+                sums.as_mut(),
+                lower,
+                Accum::Replace,
+                part.transpose(),
+                full,
+                Conj::Yes,
+                part,
+                full,
+                Conj::No,
+                real(1.0),
+                Par::Seq,
+            );
+            Ok::<_, Infallible>(sums)
+        },
+    );
+    let lower = parts.into_iter().reduce(|sum, part| sum + part).expect("a factor has rows");
+    Mat::from_fn(side, side, |i, j| if i >= j { lower[(i, j)] } else { lower[(j, i)].conjugate() })
 }
 
 fn by_tiles<T: Scalar, const W: usize>(

@@ -8,6 +8,7 @@ use faer::{Mat, MatRef};
 use nnls_core::Watch;
 
 use crate::factor::dense_cost;
+use crate::kernel::Lines;
 use crate::product::{self, adjoint, cost};
 use crate::spectral::largest_eigenvalue;
 use crate::{Factor, Scalar};
@@ -80,10 +81,15 @@ impl<'a, T: Scalar> Cache<'a, T> {
                 outer.shape().1,
                 [&[outer.adjoint()], &self.grams[side][done][..], &[outer]].concat(),
             );
-            if cost(&chain) > 2.0 * dense_cost((size, size)) {
+            if cost(&chain) >= 2.0 * dense_cost((size, size)) {
                 let outer = chain.pop().expect("it was just added");
+                let is_plain = done == 0 && outer.is_dense();
                 chain = vec![Factor::new(with_dense(&outer, |dense| {
-                    product::left(&chain, dense, watch)
+                    if is_plain {
+                        product::gram(dense, watch)
+                    } else {
+                        product::left(&chain, dense, watch)
+                    }
                 }))];
             }
             self.grams[side].push(chain);
@@ -95,6 +101,15 @@ impl<'a, T: Scalar> Cache<'a, T> {
 impl<T: Scalar> Quadratic<T> {
     /// `LᴴL S RRᴴ`.
     pub fn fit(&self, factor: MatRef<'_, T>, watch: &Watch<'_>) -> Mat<T> {
+        if let ([gram], []) | ([], [gram]) = (&self.grams[0][..], &self.grams[1][..])
+            && gram.is_dense()
+            && let Some(sparse) = thin(factor, gram.shape().0)
+        {
+            return with_dense(gram, |gram| match self.grams[0].is_empty() {
+                true => product::left(&[sparse], gram, watch),
+                false => product::right(gram, &[sparse], watch),
+            });
+        }
         match &self.grams {
             [left, right] if right.is_empty() => product::left(left, factor, watch),
             [left, right] if left.is_empty() => product::right(factor, right, watch),
@@ -103,6 +118,18 @@ impl<T: Scalar> Quadratic<T> {
             }
         }
     }
+}
+
+/// A sparse copy, if that is quicker to make and to multiply by a dense matrix of this `side`.
+fn thin<T: Scalar>(factor: MatRef<'_, T>, side: usize) -> Option<Factor<T>> {
+    /// Reading an entry for the copy takes as long as this many multiply-adds of a dense product.
+    const READ: f64 = 40.0;
+    let looked = factor.col_iter().step_by(8);
+    let entries = (looked.len() * factor.nrows()) as f64;
+    let nonzeros: usize =
+        looked.map(|column| column.iter().filter(|&&it| it != T::ZERO).count()).sum();
+    (READ * entries + 8.0 * (nonzeros * side) as f64 <= entries * side as f64)
+        .then(|| Factor::of_columns(factor.nrows(), Lines::of_columns(factor)))
 }
 
 /// Lends the entries of a factor, which are copied only if they must be.
