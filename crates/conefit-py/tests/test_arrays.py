@@ -143,3 +143,11 @@ def test_a_cube_in_any_order_gives_maps(axes):
     stored[1, 4, 7] = np.nan
     with pytest.raises(ValueError, match=r"b\[1, 4, 7\] is NaN"):
         conefit.nnls(A, stored)
+
+
+def test_data_frames_with_the_same_labels_are_matched_by_them():
+    A, B = (pd.DataFrame(it, list("abcdefghijkl")) for it in problem())
+    for solve in (conefit.nnls, lambda *it, **rule: conefit.sparse_nnls(*it, 2, **rule)):
+        np.testing.assert_allclose(solve(A, B[::-1]).x, solve(A, B).x, atol=1e-12)
+        by_place = solve(A, B[::-1], match="position").x
+        np.testing.assert_array_equal(by_place, solve(A.values, B.values[::-1]).x)

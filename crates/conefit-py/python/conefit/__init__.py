@@ -112,3 +112,6 @@ else:
         if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(importlib.import_module(_MODULES[name], __name__), name)
+
+    def __dir__():
+        return sorted([*globals(), *_MODULES])

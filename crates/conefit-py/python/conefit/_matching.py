@@ -21,7 +21,7 @@ class Record(NamedTuple):
 def matched(A: Any, b: Any, weights: Any, rule: str | None) -> tuple[Any, Any, Any, Record | None]:
     """The three arguments of a fit, with the rows that the dictionary and the data share."""
     if not (isinstance(A, Dataset) or isinstance(b, Dataset)):
-        return A, b, weights, None
+        return A if rule == "position" else _in_order(A, b), b, weights, None
     A = as_atoms(A)
     atoms, data = _described(A), _described(b)
     shape = np.shape(data.values)
@@ -38,6 +38,14 @@ def matched(A: Any, b: Any, weights: Any, rule: str | None) -> tuple[Any, Any, A
         if weights is not None:
             weights = _take(_described(weights).values, rows, count, "weights")
     return values, b, weights, Record(kept, total, notes)
+
+
+def _in_order(A: Any, b: Any) -> Any:
+    """A pandas dictionary whose row labels are those of the data, in the data's order."""
+    if not (hasattr(A, "iloc") and hasattr(b, "iloc")) or A.index.equals(b.index):
+        return A
+    is_shuffled = A.index.is_unique and len(A) == len(b) and set(A.index) == set(b.index)
+    return A.loc[b.index] if is_shuffled else A
 
 
 def _described(value: Any) -> Dataset:
