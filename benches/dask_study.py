@@ -5,7 +5,8 @@ from functools import partial
 
 import dask.array as da
 from distributed import Client, LocalCluster, wait
-from study import THREADS, duration, header, np, publish, row, timed
+from pages import duration, header, row
+from study import THREADS, np, publish, timed
 
 import conefit
 

@@ -7,8 +7,9 @@ Run it through ``cargo xtask bench factor``. It needs the public data.
 import tempfile
 from functools import partial
 
+from pages import duration, header, row
 from peers import THREADS, measure, np, scipy
-from study import duration, header, publish, read, row, timed
+from study import publish, read, timed
 
 import conefit
 from conefit.constraints import columns, regular, rows
@@ -43,7 +44,7 @@ def race(work, theirs, ours, target, judge, repeats=1):
     ratio = times[0] / times[1]
     verdict = f"{target}x" + (", missed" if ratio < target else "")
     errors = (f"{it:.3g}" for it in results)
-    return row(work, *map(duration, times), f"{ratio:.0f}x", verdict, *errors)
+    return row(work, *map(duration, times), f"{ratio:.{int(ratio < 20)}f}x", verdict, *errors)
 
 
 def races():
@@ -105,7 +106,7 @@ def races():
 def restarts():
     M = lead_field()
     yield "The relative error and the time on the 8192 x 248 lead field, for two factors and 2000 sweeps. The"
-    yield "second setting is that of Le and Gribonval (2021), with about as many nonzeros. For the first, FAµST's tutorial"
+    yield "second setting has the pattern of Le and Gribonval (2021), and we give it the nonzeros of the first. For the first, FAµST's tutorial"
     yield "gives 0.0581 for PALM and 0.0273 for MHTP, on another lead field of 8193 x 204."
     yield ""
     yield from header("Nonzeros", "PALM", "BHTP", "BHTP, exact fit", "MHTP")

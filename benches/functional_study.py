@@ -9,9 +9,10 @@ from functools import partial
 
 import clarabel
 import matplotlib.pyplot as plt
+from pages import ROOT, duration, header, row
 from peers import THREADS, measure, np, scipy
 from sklearn.decomposition import NMF
-from study import DATA, ROOT, duration, header, publish, row, timed
+from study import DATA, publish, timed
 
 import conefit
 
@@ -159,6 +160,8 @@ def spectra():
     yield "The authors' slides keep no figures. They find H1 and H2 much faster than the exact projection and nearly"
     yield "as accurate, and LS and the LP accurate but slow. That holds here, except that our exact projection is as"
     yield "quick as the heuristics. They have 414 wavelengths, and choose no basis from the data."
+    yield "Two findings differ. Degree 12 is too stiff for these spectra, and so loses to plain HALS in the residual and the SIR of W."
+    yield "And the strict SIR, which they find lower than plain HALS's, is higher here."
     shown = "Plain HALS", "Degree 12, `exact`", "Chosen spline, `exact`"
     draw(t, W, names, {name.split(",")[0]: first[name] for name in shown})
 

@@ -7,10 +7,11 @@ docs/performance.md.
 import warnings
 from functools import partial
 
+from pages import duration, header, row
 from peers import THREADS, np, scipy
 from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
-from study import duration, header, publish, read, row, timed
+from study import publish, read, timed
 
 import conefit
 

@@ -3,11 +3,9 @@
 Run it through ``cargo xtask bench reading``. ``--write`` puts the table in docs/performance.md.
 """
 
-import os
 import re
 import sys
 from functools import partial
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -16,11 +14,9 @@ import peers
 import rasterio
 import scipy.io
 import spectral
+from pages import DATA, ROOT
 
 import conefit
-
-ROOT = Path(__file__).parent.parent
-DATA = ROOT / os.environ.get("CONEFIT_DATA", "../shared/data")
 
 
 def mat(path, name):

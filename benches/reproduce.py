@@ -6,9 +6,10 @@ from functools import partial
 
 from factor_study import restarts
 from functional_study import spectra
+from pages import ROOT, duration, header, row
 from peers import THREADS, measure, np, scip_miqp, scipy
 from separable_study import brassens_settings, smoothed
-from study import ROOT, duration, header, publish, read, row, timed
+from study import publish, read, timed
 
 import conefit
 from conefit import constraints
@@ -28,6 +29,7 @@ def arborescent():
     yield f"sample that mixes k = r / 2 atoms under 5% noise, and the median of {DRAWS} draws. `deletion` branches as the"
     yield "paper does, and the default on the largest coefficient. SCIP solves the big-M model, for at most 10 s."
     yield "Wherever brute force ends, both searches are checked against it."
+    yield "Unlike in the paper, its own branching loses to SCIP at the largest size; the default does not."
     yield ""
     yield from header(
         "r", "Brute force", "SCIP", "`deletion`", "Its nodes", "`arborescent`", "Its nodes"
@@ -53,7 +55,7 @@ def arborescent():
 def salmon():
     A, B = read("scenes/Jasper_GT.mat:M"), read("scenes/jasperRidge2_R198.mat:Y")
     yield "Jasper Ridge with its four reference spectra, at the budgets of Nadisic, Cohen, Vandaele and Gillis"
-    yield "(2022). One budget for the whole scene loses far less than a limit on each pixel. The paper's greedy"
+    yield "(2022). One budget for the whole scene loses far less than a limit on each pixel. A greedy"
     yield "selection can stop short of the optimum; ours ends with a dynamic programme, and reaches it."
     yield ""
     yield from header("Method", "Relative error", "Nonzeros per pixel", "Time")
@@ -75,6 +77,7 @@ def separable():
     smoothed()
     yield "The synthetic protocol of Nadisic, Gillis and Kervazo (2021): ten sets of 1,000 mixtures of ten USGS"
     yield "spectra. Each random method runs ten times, where the paper has thirty."
+    yield "Smoothing helps, as the paper finds: SVCA beats VCA, SPA and ALLS throughout. SSPA beats VCA only under heavy noise."
     yield ""
     yield "![Median MRSA against noise for each method](smoothed.svg)"
     yield ""
@@ -142,6 +145,6 @@ SECTIONS = {
 }
 
 if __name__ == "__main__":
-    for heading, tables in SECTIONS.items():
-        if "".join(sys.argv[1:]).lower() in heading.lower():
-            publish(None, heading, tables, ROOT / "docs/papers.md")
+    wanted = [it for it in SECTIONS if " ".join(sys.argv[1:]).lower() in it.lower()]
+    for heading in wanted or sys.exit(f"the sections are: {', '.join(SECTIONS)}"):
+        publish(None, heading, SECTIONS[heading], ROOT / "docs/papers.md")

@@ -15,7 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from study import ROOT, THREADS, duration, header, np, publish, row
+from pages import ROOT, duration, header, row
+from study import THREADS, np, publish
 
 import conefit
 

@@ -7,8 +7,9 @@ tables in docs/performance.md.
 import time
 from functools import partial
 
+from pages import ROOT, duration, header, row
 from peers import THREADS, np
-from study import ROOT, duration, header, publish, read, row
+from study import publish, read
 
 import conefit
 

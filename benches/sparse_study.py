@@ -7,8 +7,9 @@ tables. ``--write`` puts the same in docs/performance.md.
 import sys
 import time
 
+from pages import duration, header, row
 from peers import THREADS, np
-from study import duration, header, publish, read, row
+from study import publish, read
 
 import conefit
 

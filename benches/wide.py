@@ -6,10 +6,12 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
+from pages import ROOT, duration, header, row
 from peers import THREADS, measure, np, scipy
-from study import ROOT, duration, header, publish, row
+from study import publish
 from wide_cases import CASES, SIZES
 
 FORMS = [(dtype, order) for dtype in ("f8", "f4") for order in "FC"]
@@ -62,18 +64,18 @@ def measure_case(case, size, folder):
         else [(np.nan,) * 3]
     )
     whole, rust, peak = np.max(runs, axis=0)
-    time.sleep(0.1)
-    peer = case.peer.time(forms[0], case.ours(*forms[0], threads=THREADS), seconds)
+    peer = case.peer.time(forms[0], partial(case.ours, threads=THREADS), seconds)
     return python, rust, whole, peak, *peer
 
 
 def table():
     yield from [
         "The inputs are generated, in shapes and ranks that no other benchmark has. Python is the worst of C and",
-        "Fortran order in `float32` and `float64`. The command is the whole process with reading and the report, and",
-        "Rust the one cold library call inside it. The peer gets the form that it prefers; a slow one is timed on some",
-        "columns and scaled, and a row says if our error is over 1% larger. Where there is no like peer, a job in brackets sets",
-        "the scale. Each cell lists a tiny input, a usual one and ten times that, and the memory is for the last.",
+        "Fortran order in `float32` and `float64`. The command is the whole process with reading and the report, on the worse of",
+        "two of those forms, and Rust the one cold library call inside it. For the separable methods other than `auto`, both also find the",
+        "abundances, and Python does not. The peer gets the form that it prefers; a slow one is timed on some columns and",
+        "scaled. Where it reports a comparable fit, a row says if our error is over 1% larger. Where there is no like peer, a job in",
+        "brackets sets the scale. Each cell lists a tiny input, a usual one and ten times that; the memory is the command's, on the last.",
         "",
     ]
     yield from header(

@@ -1,12 +1,13 @@
 """The inputs, the calls and the peers of the wide suite."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import peers
 import spams
-from factor_study import fact, proj, their_palm
+from factor_study import fact, factparams, proj, their_palm
 from peers import THREADS, np, scipy
 from sklearn.decomposition import NMF, non_negative_factorization
 
@@ -27,13 +28,15 @@ class Peer:
     columns: int | None = None
     is_like: bool = True
 
-    def time(self, arrays, ours, seconds):
-        """Its seconds, and the share by which our error is larger."""
+    def time(self, arrays, solve, seconds):
+        """Its seconds, and the share by which the error of our `solve` is larger."""
         *known, data = arrays
         share = min(1, (self.columns or data.shape[1]) / data.shape[1])
-        call = self.prepare(*known, data if share == 1 else data[:, : self.columns])
-        is_judged = self.error and share == 1
-        excess = ours.relative_error / (self.error(call(), *arrays) + 1e-6) - 1 if is_judged else 0
+        arrays = *known, data if share == 1 else data[:, : self.columns]
+        call, excess = self.prepare(*arrays), 0
+        if self.error:
+            excess = solve(*arrays).relative_error / (self.error(call(), *arrays) + 1e-6) - 1
+        time.sleep(0.1)
         return seconds(call) / share, excess
 
 
@@ -88,6 +91,11 @@ def kernel(size):
     ]
 
 
+def vertices(size):
+    count = (30, 3000, 30_000)[size]
+    return [conefit.make_sparse_separable(bands=4, rank=6, k=3, samples=count).X]
+
+
 def transform(sides):
     return lambda size: [scipy.linalg.hadamard(sides[size], float)]
 
@@ -113,7 +121,7 @@ def their_nmf(rank, **keywords):
         dense = X.toarray() if scipy.sparse.issparse(X) else X
         return np.linalg.norm(factors[0] @ factors[1] - dense.T) / np.linalg.norm(dense)
 
-    return Peer("scikit-learn", prepare, None if keywords else error)
+    return Peer("scikit-learn", prepare, None if "beta_loss" in keywords else error)
 
 
 def their_kl(A, B):
@@ -133,8 +141,17 @@ def factor_error(F, M):
     return np.linalg.norm(F.toarray() - M) / np.linalg.norm(M)
 
 
+def projectors(M):
+    return [proj.splin(M.shape, 7), proj.splin((M.shape[1],) * 2, 9)]
+
+
 def their_pair(M):
-    return partial(their_palm, M, [proj.splin(M.shape, 7), proj.splin((M.shape[1],) * 2, 9)], 30)
+    return partial(their_palm, M, projectors(M), 30)
+
+
+def their_mhtp(M):
+    settings = factparams.ParamsPalm4MSA(projectors(M), factparams.StoppingCriterion(num_its=30))
+    return partial(fact.palm4msa_mhtp, M, settings, factparams.MHTPParams(palm4msa_period=30))
 
 
 FEW, LIBRARY = mixed(157, 9, (7, 23_000, 230_000)), mixed(157, 23, (7, 2300, 23_000), 0.08)
@@ -208,7 +225,7 @@ CASES = [
         blur,
         "",
         Peer(
-            "SciPy",
+            "SciPy, at most 20 iterations",
             lambda A, B: partial(scipy.optimize.lsq_linear, A, B[:, 0], (0, np.inf), max_iter=20),
         ),
     ),
@@ -226,25 +243,51 @@ CASES = [
         limited(f"`{it}`, 3 of 23", f"--k 3 --method {it}", k=3, method=it)
         for it in ("nnomp", "nnols", "forward", "reverse")
     ),
+    known(
+        "`deletion`, 3 of 9",
+        mixed(157, 9, (7, 2300, 23_000)),
+        "--k 3 --method deletion",
+        PLAIN,
+        conefit.sparse_nnls,
+        k=3,
+        method="deletion",
+    ),
+    Case(
+        "NNLS from the Gram matrix",
+        lambda size: [FEW(size)[0].T @ it for it in FEW(size)],
+        conefit.nnls_gram,
+        "nnls --gram",
+        READ,
+    ),
     pure("spa", Peer("NumPy", lambda X: peers.numpy_spa(np.empty((0, 7)), X))),
     *map(pure, ("snpa", "vca", "alls", "sspa", "svca")),
     pure(
         "auto",
         Peer("SPAMS archetypes", lambda X: peers.spams_archetypes(np.empty((0, 7)), X), None, 1000),
     ),
-    Case(
-        "`brassens`, rank 6",
-        lambda size: [
-            conefit.make_sparse_separable(bands=4, rank=6, k=3, samples=(30, 3000, 30_000)[size]).X
-        ],
-        partial(conefit.extract, rank=6, method="brassens", k=3),
-        "unmix --rank 6 --method brassens --k 3",
-        READ,
+    *(
+        Case(
+            f"`{it}`, rank 6",
+            vertices,
+            partial(conefit.extract, rank=6, method=it, k=3),
+            f"unmix --rank 6 --method {it} --k 3",
+            READ,
+        )
+        for it in ("brassens", "kssnpa")
     ),
     learned("NMF, rank 7", SMALL, "", their_nmf(7)),
     *(
         learned(f"NMF, `{it}`", SMALL, f"--method {it}", SKLEARN, method=it)
-        for it in ("anls", "pg", "mu")
+        for it in ("anls", "pg")
+    ),
+    learned(
+        "NMF, `mu`, 200 iterations",
+        SMALL,
+        "--method mu --max-iter 200 --starts 1",
+        their_nmf(7, solver="mu", tol=0),
+        method="mu",
+        max_iter=200,
+        starts=1,
     ),
     learned(
         "NMF, 3% gaps",
@@ -285,6 +328,17 @@ CASES = [
         conefit.bhtp,
         constraints=PAIR,
         sweeps=30,
+    ),
+    product(
+        "MHTP",
+        kernel,
+        f"--method bhtp --fit none --interval 30 {CHAIN}",
+        Peer("pyfaust", their_mhtp, factor_error),
+        conefit.bhtp,
+        constraints=PAIR,
+        sweeps=30,
+        fit="none",
+        interval=30,
     ),
     product(
         "Gain 5",
