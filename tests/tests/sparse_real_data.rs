@@ -114,10 +114,22 @@ fn jasper_has_the_known_errors() {
         (Method::Exact, mean(1.8), "5.7337"),
         (Method::Exact, mean(1.5), "6.0771"),
         (Method::Homotopy, mean(2.0), "5.7173"),
+        // The path of pixel 617 meets a pair of atoms of which one has the coefficient zero. A solver
+        // whose rounding makes that positive gets 5.9459.
         (Method::Homotopy, mean(1.8), "5.9455"),
         (Method::Nnomp, mean(2.0), "5.7151"),
         (Method::Nnomp, mean(1.8), "5.7498"),
     ]);
+}
+
+#[test]
+fn a_zero_on_the_path_counts_as_one_in_any_units() {
+    let Some(Problem { a, b }) = Problem::jasper() else { return };
+    for unit in [1.0, 3.0, 0.37, 2e-4] {
+        let pixel = Problem { a: a.clone(), b: b.subcols(617, 1) * unit };
+        let norm = pixel.solve(Method::Homotopy, at_most(1)).residual_norm[0];
+        assert!((norm / unit - 143.0).abs() < 1e-6, "{unit}: {norm}");
+    }
 }
 
 #[test]

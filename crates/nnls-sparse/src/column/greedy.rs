@@ -55,7 +55,7 @@ pub(super) fn grow(problem: &Problem<'_>, tools: &mut Tools, choice: Choice, las
         };
         tools.relaxation.allow(atom);
         tools.relaxation.solve(problem.gram, if choice == Choice::Slope { 1 } else { usize::MAX });
-        tools.offer_relaxed(problem);
+        tools.offer_passed(problem);
         if tools.relaxation.x()[atom] == 0.0 {
             return;
         }

@@ -2,7 +2,7 @@
 
 use super::problem::Problem;
 use super::projection::LEAST_PIVOT;
-use super::state::Tools;
+use super::state::{NEGLIGIBLE, Tools};
 
 /// Offers the NNLS solution on each support of the path, until one has `most` atoms.
 pub(super) fn follow(problem: &Problem<'_>, tools: &mut Tools, most: usize) {
@@ -28,9 +28,11 @@ pub(super) fn follow(problem: &Problem<'_>, tools: &mut Tools, most: usize) {
         // A positive least-squares solution is the NNLS solution, and of no use if it has too many atoms.
         let is_too_large =
             problem.rules.level(&path.support).is_none_or(|level| level > tools.best.highest());
-        if !(is_too_large && path.x.iter().all(|&x| x > 0.0)) {
+        let least =
+            NEGLIGIBLE * path.x.iter().fold(problem.energy.sqrt(), |mass, x| mass + x.abs());
+        if !(is_too_large && path.x.iter().all(|&x| x > least)) {
             tools.relaxation.solve(problem.gram, usize::MAX);
-            tools.offer_relaxed(problem);
+            tools.offer_passed(problem);
         }
     }
     tools.path = path;

@@ -9,6 +9,9 @@ use super::incumbents::Incumbents;
 use super::problem::{Fitter, Problem};
 use super::projection::Projection;
 
+/// A coefficient below this share of the mass `|b| + |x|₁` may be only rounding.
+pub(super) const NEGLIGIBLE: f64 = 1e-10;
+
 /// One thread's storage, reused from column to column.
 pub(super) struct Tools {
     pub relaxation: Relaxation,
@@ -86,6 +89,18 @@ impl Tools {
             }
         }
         size
+    }
+
+    /// For a heuristic: offers the relaxation's point, and also its support without the coefficients
+    /// that may be zeros. Rounding, and so the data's units, must not decide a point's level.
+    pub fn offer_passed(&mut self, problem: &Problem<'_>) {
+        let size = self.offer_relaxed(problem);
+        let (x, least) = (self.relaxation.x(), NEGLIGIBLE * self.relaxation.mass());
+        self.support.clear();
+        self.support.extend(self.relaxation.support().filter(|&atom| x[atom] > least));
+        if self.support.len() < size {
+            self.offer_support(problem);
+        }
     }
 
     /// Fits `support` accurately, and offers what is left of it.
