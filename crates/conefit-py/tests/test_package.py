@@ -25,6 +25,10 @@ def test_examples_give_what_they_show(name):
     assert doctest.DocTestRunner().run(examples).failed == 0
 
 
+def test_every_name_is_listed_for_completion():
+    assert set(NAMES) <= set(dir(conefit))
+
+
 def test_the_version_is_the_wheels():
     assert conefit.__version__ == importlib.metadata.version("conefit")
 

@@ -126,13 +126,22 @@ fn a_random_butterfly_is_recovered_from_its_given_order_in_either_layout() {
 
 #[test]
 fn a_sweep_is_the_textbook_one_and_the_error_never_rises() {
-    for (rows, columns) in [(40, 12), (12, 40)] {
+    let chain = || vec![Set::Rows(5), Set::Regular(3), Set::Total(100)];
+    // In the last two, a sparse factor meets the dense Gram matrix of the other.
+    // They are long enough to use every inner index, so that no second run starts.
+    for (rows, columns, sets) in [
+        (40, 12, chain()),
+        (12, 40, chain()),
+        (500, 96, vec![Set::Rows(2), Set::Free]),
+        (96, 500, vec![Set::Free, Set::Columns(2)]),
+    ] {
         let (matrix, budget) = (gaussian::<c64>(rows, columns, 6), Budget::default());
-        let sets = [Set::Rows(5), Set::Regular(3), Set::Total(100)].map(Constraint::from);
-        let mut factors =
-            [Mat::zeros(rows, 12), Mat::identity(12, 12), Mat::<c64>::identity(12, columns)];
+        let sets = Vec::from_iter(sets.into_iter().map(Constraint::from));
+        let (inner, last) = (rows.min(columns), sets.len() - 1);
+        let mut factors = vec![Mat::<c64>::identity(inner, inner); sets.len()];
+        (factors[0], factors[last]) = (Mat::zeros(rows, inner), Mat::identity(inner, columns));
         let (mut weight, norm) = (1.0, |it: &Mat<c64>| it.singular_values().unwrap()[0]);
-        for at in [0, 1, 2, 0, 1, 2] {
+        for at in (0..=last).chain(0..=last) {
             let left = factors[..at].iter().fold(Mat::identity(rows, rows), |all, it| all * it);
             let right =
                 factors[at + 1..].iter().rfold(Mat::identity(columns, columns), |all, it| it * all);
@@ -146,7 +155,7 @@ fn a_sweep_is_the_textbook_one_and_the_error_never_rises() {
             let whole = left * &factors[at] * right;
             let along: f64 =
                 (0..columns).map(|j| (whole.col(j).adjoint() * matrix.col(j)).re).sum();
-            weight = if at == 2 { along / whole.squared_norm_l2() } else { weight };
+            weight = if at == last { along / whole.squared_norm_l2() } else { weight };
         }
         let found = palm(
             matrix.as_ref(),
@@ -158,7 +167,7 @@ fn a_sweep_is_the_textbook_one_and_the_error_never_rises() {
         assert!(
             relative(
                 &product(&found, &matrix),
-                &(&factors[0] * &factors[1] * &factors[2] * weight)
+                &(factors.into_iter().reduce(|a, b| a * b).unwrap() * weight)
             ) < 1e-3
         );
         for order in [Order::FromLeft, Order::FromRight] {
