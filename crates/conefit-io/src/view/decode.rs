@@ -132,6 +132,9 @@ impl Decoder {
                         is_clean &= !((one.0 <= value) & (value <= one.1)
                             | (other.0 <= value) & (value <= other.1));
                     }
+                    if !is_clean {
+                        break;
+                    }
                 }
                 is_clean
             },
