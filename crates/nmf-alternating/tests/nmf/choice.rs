@@ -63,6 +63,17 @@ fn planted_components_are_stable_and_surplus_ones_are_not() {
 }
 
 #[test]
+fn default_starts_end_after_four_only_if_those_agree() {
+    let easy = noisy(&planted(60, 80, 3, 14), 0.05, 15);
+    let [usual, all] =
+        [None, Some(16)].map(|starts| run(&easy, 3, &settings(|it| it.starts = starts)));
+    assert_eq!((usual.starts, all.starts), (4, 16));
+    assert!(usual.fit.summary.relative_error <= 1.001 * all.fit.summary.relative_error);
+    // Sparse noise has many stationary points.
+    assert_eq!(run(thinned(60, 80, 0.1, 16), 12, &Settings::default()).starts, 16);
+}
+
+#[test]
 fn components_sum_to_one_and_come_by_the_share_that_they_explain() {
     let data = noisy(&planted(40, 60, 4, 12), 0.05, 13);
     let found = run(&data, 4, &settings(|it| it.tolerance = 1e-10));
