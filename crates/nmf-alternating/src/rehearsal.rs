@@ -4,7 +4,7 @@
 //! tolerance. The whole data then needs few iterations from there.
 
 use faer::Mat;
-use nnls_core::diagnose::pick_samples;
+use nnls_core::diagnose::{pick_samples, stretches};
 use nnls_core::{Budget, Dictionary, Samples, Watch};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -30,10 +30,8 @@ pub(crate) fn rehearse(
     if !is_plain || values.stored_entries().is_some() || columns < LEAST_RATIO * count {
         return None;
     }
-    // One at random from each stretch, since even steps could follow the lines of an image.
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(settings.seed);
-    let edge = |at: usize| (at as u64 * columns as u64 / count as u64) as usize;
-    let drawn = Vec::from_iter((0..count).map(|at| rng.random_range(edge(at)..edge(at + 1))));
+    let drawn = Vec::from_iter(stretches(columns, count).map(|it| rng.random_range(it)));
     let (data, weights) = pick_samples(samples, &drawn);
     let sample = Samples::new(&data).omit_missing();
     let sample = weights.as_ref().map_or(sample, |weights| sample.weights(weights));

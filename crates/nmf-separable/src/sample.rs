@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use faer::{ColRef, Mat, MatRef};
+use nnls_core::diagnose::stretches;
 use nnls_core::{Columns, Tile, sparse_view, unit_scale};
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -14,8 +15,7 @@ const MOST_VALUES: usize = 1 << 23;
 /// But never fewer than this.
 const FEWEST_COLUMNS: usize = 2048;
 
-/// The ascending places of `wanted` columns and of at most `most` others: one at random from each
-/// of that many equal stretches, since even steps could follow the lines of an image.
+/// The ascending places of `wanted` columns and of at most `most` others, drawn at random.
 pub(crate) fn draw<'a>(
     (rows, columns): (usize, usize),
     most: usize,
@@ -23,8 +23,7 @@ pub(crate) fn draw<'a>(
     rng: &mut Xoshiro256PlusPlus,
 ) -> Vec<usize> {
     let count = (MOST_VALUES / rows).max(FEWEST_COLUMNS).min(most).min(columns);
-    let edge = |k: usize| (k as u64 * columns as u64 / count as u64) as usize;
-    let drawn = (0..count).map(|k| rng.random_range(edge(k)..edge(k + 1)));
+    let drawn = stretches(columns, count).map(|it| rng.random_range(it));
     let mut indices: Vec<usize> = drawn.chain(wanted.copied()).collect();
     indices.sort();
     indices.dedup();

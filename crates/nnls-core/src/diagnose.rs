@@ -1,5 +1,7 @@
 //! What a few samples say about why a fit is poor.
 
+use std::ops::Range;
+
 use faer::Mat;
 
 use crate::{Budget, Columns, Dictionary, Fit, Samples, Settings};
@@ -101,6 +103,17 @@ impl Trial {
         let samples = self.weights.as_ref().map_or(samples, |weights| samples.weights(weights));
         Dictionary::from_columns(&self.a, settings).ok()?.solve(samples, &budget).ok()
     }
+}
+
+/// The columns in `count` stretches of equal length, to draw one at random from each. Even steps
+/// could follow the lines of an image.
+///
+/// ```
+/// assert!(nnls_core::diagnose::stretches(10, 3).eq([0..3, 3..6, 6..10]));
+/// ```
+pub fn stretches(columns: usize, count: usize) -> impl Iterator<Item = Range<usize>> {
+    let edge = move |at: usize| (at as u64 * columns as u64 / count as u64) as usize;
+    (0..count).map(move |at| edge(at)..edge(at + 1))
 }
 
 /// A dense copy of some samples, and of any weights that go with them.
