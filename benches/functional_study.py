@@ -28,7 +28,7 @@ def metric_root(degree):
 
 
 def sum_of_squares(g, tolerance=None):
-    """The distance of g, of even degree, from the nonnegative polynomials; and Clarabel's seconds."""
+    """Clarabel's call that finds the distance of g, of even degree, from the nonnegative polynomials."""
     size, R = len(g), metric_root(len(g) - 1)
     nodes = np.cos(np.pi * (np.arange(size) + 0.5) / size)
     squares, cones = [], [clarabel.ZeroConeT(size), clarabel.SecondOrderConeT(size + 1)]
@@ -46,8 +46,8 @@ def sum_of_squares(g, tolerance=None):
     if tolerance:
         settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = tolerance
     P, b = scipy.sparse.csc_matrix((count, count)), np.concatenate([V @ g, np.zeros(count)])
-    solution = clarabel.DefaultSolver(P, np.eye(count)[0], A, b, cones, settings).solve()
-    return solution.obj_val, solution.solve_time
+    q = np.eye(count)[0]
+    return lambda: clarabel.DefaultSolver(P, q, A, b, cones, settings).solve()
 
 
 def projections():
@@ -61,9 +61,10 @@ def projections():
         draws = [np.linalg.solve(R, it / np.linalg.norm(it)) for it in draws]
         calls = [partial(conefit.project_nonnegative, g) for g in draws]
         ours = np.median([np.median(measure(call, 0, 20)) for call in calls])
-        theirs = np.median([sum_of_squares(g)[1] for g in draws])
+        theirs = np.median([sum_of_squares(g)().solve_time for g in draws])
         found = [np.linalg.norm(R @ (call() - g)) for call, g in zip(calls, draws, strict=True)]
-        worst = np.abs(np.array([sum_of_squares(g, 1e-10)[0] for g in draws]) - found).max()
+        least = np.array([sum_of_squares(g, 1e-10)().obj_val for g in draws])
+        worst = np.abs(least - found).max()
         assert worst <= 1e-7, f"the distances differ by {worst} at degree {degree}"
         times = duration(theirs), duration(ours)
         yield row(degree, *times, f"{theirs / ours:.0f}x", "50x", f"{worst:.0e}")

@@ -14,6 +14,8 @@ from peers import THREADS, measure, np, scipy
 from study import publish
 from wide_cases import CASES, SIZES
 
+import conefit
+
 FORMS = [(dtype, order) for dtype in ("f8", "f4") for order in "FC"]
 COMMAND = ROOT / "target/release/conefit"
 
@@ -25,18 +27,26 @@ def seconds(call):
 
 
 def in_form(values, dtype, order):
+    if isinstance(values, conefit.Operator):
+        return values
     if scipy.sparse.issparse(values):
         return values.astype(dtype).asformat("csc" if order == "F" else "csr")
     return np.asarray(values, dtype, order)
 
 
+def save(values, stem):
+    if isinstance(values, conefit.Operator):
+        values.save(path := stem.with_suffix(".mat"))
+    elif scipy.sparse.issparse(values):
+        scipy.sparse.save_npz(path := stem.with_suffix(".npz"), values, False)
+    else:
+        np.save(path := stem.with_suffix(".npy"), values)
+    return path
+
+
 def whole_process(case, arrays, folder):
     """The seconds of the command and of the library call in it, and its peak memory."""
-    files = []
-    for at, values in enumerate(arrays):
-        is_sparse = scipy.sparse.issparse(values)
-        files.append(folder / f"{at}.{'npz' if is_sparse else 'npy'}")
-        scipy.sparse.save_npz(files[-1], values, False) if is_sparse else np.save(files[-1], values)
+    files = [save(values, folder / str(at)) for at, values in enumerate(arrays)]
     name, *flags = case.command.split()
     words = [COMMAND, name, *files, *flags, "-o", folder / "out", "--force", "--quiet"]
     # A child of this large process would start out with its peak memory.

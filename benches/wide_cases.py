@@ -7,7 +7,8 @@ from functools import partial
 
 import peers
 import spams
-from factor_study import fact, factparams, proj, their_palm
+from factor_study import Faust, fact, factparams, proj, their_palm
+from functional_study import sum_of_squares
 from peers import THREADS, np, scipy
 from sklearn.decomposition import NMF, non_negative_factorization
 
@@ -98,6 +99,22 @@ def vertices(size):
 
 def transform(sides):
     return lambda size: [scipy.linalg.hadamard(sides[size], float)]
+
+
+def series(size):
+    return [np.random.default_rng(size).normal(size=((5, 17, 57)[size], 1))]
+
+
+def chain(size):
+    """Three factors with no structure, and vectors to multiply."""
+    rng, (side, count) = np.random.default_rng(size), [(30, 1), (1900, 70), (1900, 700)][size]
+    shapes = (3 * side, side), (side, side), (side, 2 * side)
+    factors = (scipy.sparse.random(*it, 7 / side, "csr", rng=rng) for it in shapes)
+    return conefit.Operator(factors, THREADS), rng.normal(size=(2 * side, count))
+
+
+def their_product(F, X):
+    return partial(Faust(list(map(scipy.sparse.csr_matrix, F.factors))).__matmul__, X)
 
 
 def residual(X, A, B):
@@ -311,6 +328,22 @@ CASES = [
     learned(
         "Polynomials", SMALL, "--basis poly:30", SKLEARN, solve=conefit.functional_nmf, degree=30
     ),
+    learned(
+        "Polynomials, `ls`",
+        SMALL,
+        "--basis poly:30 --method ls",
+        SKLEARN,
+        solve=conefit.functional_nmf,
+        degree=30,
+        method="ls",
+    ),
+    Case(
+        "Exact projection, degree 4, 16, 56",
+        series,
+        lambda g, threads: conefit.project_nonnegative(g[:, 0]),
+        "",
+        Peer("Clarabel", lambda g: sum_of_squares(g[:, 0])),
+    ),
     product(
         "PALM",
         kernel,
@@ -365,5 +398,12 @@ CASES = [
         "--method butterfly",
         Peer("pyfaust", lambda H: partial(fact.butterfly, H), factor_error),
         conefit.butterfly,
+    ),
+    Case(
+        "Applying 3 factors",
+        chain,
+        lambda F, X, threads: F @ X,
+        "apply",
+        Peer("pyfaust", their_product),
     ),
 ]
