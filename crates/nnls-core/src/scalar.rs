@@ -18,23 +18,14 @@ pub trait Element: Copy + Debug + Send + Sync + 'static {
     }
 }
 
-/// A type that the kernels read in vectors: `f64`, `f32` or `i16`. They tell them apart by size.
-pub trait Loadable: Copy + Send + Sync + 'static + sealed::Sealed {}
-
 mod sealed {
     pub trait Sealed {}
+    impl Sealed for f32 {}
+    impl Sealed for f64 {}
 }
-
-macro_rules! loadable {
-    ($($type:ty)*) => {$(
-        impl sealed::Sealed for $type {}
-        impl Loadable for $type {}
-    )*};
-}
-loadable!(f64 f32 i16);
 
 /// The precision of a result: `f32` or `f64`.
-pub trait Real: Element + Loadable + bytemuck::Pod + PartialOrd {
+pub trait Real: Element + bytemuck::Pod + PartialOrd + Send + Sync + sealed::Sealed {
     /// Bits in the significand.
     const DIGITS: u32;
     /// The largest finite value.

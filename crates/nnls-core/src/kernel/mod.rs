@@ -15,7 +15,6 @@ pub mod vector;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub use crate::scalar::Loadable;
 pub use pages::zeroed;
 pub use panel::{Panel, padded};
 pub use product::{Correlations, residual_energy};

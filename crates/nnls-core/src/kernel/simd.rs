@@ -2,7 +2,6 @@
 
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
-use super::Loadable;
 use crate::Real;
 
 /// Lanes in the widest vector. Buffers are padded to a multiple of this.
@@ -87,15 +86,13 @@ pub trait Isa: pulp::Simd {
     /// # Safety
     /// `WIDTH` values must be readable at `source`.
     #[inline(always)]
-    unsafe fn read<T: Loadable>(self, source: *const T) -> Vector<Self> {
+    unsafe fn read<T: Real>(self, source: *const T) -> Vector<Self> {
         // SAFETY: the caller vouches for the values, and the size tells the type.
         unsafe {
             if size_of::<T>() == size_of::<f64>() {
                 Vector(self, source.cast::<Self::f64s>().read_unaligned())
-            } else if size_of::<T>() == size_of::<f32>() {
-                self.widen(source.cast())
             } else {
-                self.widen_integers(source.cast())
+                self.widen(source.cast())
             }
         }
     }
@@ -131,18 +128,6 @@ pub trait Isa: pulp::Simd {
             // SAFETY: the caller vouches for the values.
             wide[lane] = f64::from(unsafe { source.add(lane).read() });
         }
-        self.load(&wide, 0)
-    }
-
-    /// # Safety
-    /// `WIDTH` values must be readable at `source`.
-    #[doc(hidden)]
-    #[inline(always)]
-    unsafe fn widen_integers(self, source: *const i16) -> Vector<Self> {
-        // SAFETY: the caller vouches for the values.
-        let narrow = unsafe { std::slice::from_raw_parts(source, Self::WIDTH) };
-        let mut wide = [0.0; LANES];
-        wide.iter_mut().zip(narrow).for_each(|(wide, &narrow)| *wide = narrow.into());
         self.load(&wide, 0)
     }
 

@@ -1,6 +1,7 @@
 //! Operations along single vectors. Every slice has a [`padded`](super::padded) length.
 
-use super::{Isa, Loadable, Panel, Vector};
+use super::{Isa, Panel, Vector};
+use crate::Real;
 
 /// The inner product of `a` and the start of `b`.
 #[inline(always)]
@@ -21,7 +22,7 @@ pub fn dots<S: Isa>(isa: S, vectors: &[f64], stride: usize, v: &[f64], out: &mut
 
 /// As [`dots`], for vectors that start at `start(i)`.
 #[inline(always)]
-pub fn dots_at<S: Isa, T: Loadable>(
+pub fn dots_at<S: Isa, T: Real>(
     isa: S,
     vectors: &[T],
     start: impl Fn(usize) -> usize,
@@ -59,7 +60,7 @@ pub fn dots_at<S: Isa, T: Loadable>(
 
 /// Adds `weight * vector` to `out` for every term. Vectors may be longer than `out`.
 #[inline(always)]
-pub fn combine<'a, S: Isa, T: Loadable>(
+pub fn combine<'a, S: Isa, T: Real>(
     isa: S,
     mut terms: impl Iterator<Item = (f64, &'a [T])>,
     out: &mut [f64],
@@ -73,11 +74,7 @@ pub fn combine<'a, S: Isa, T: Loadable>(
 }
 
 #[inline(always)]
-fn add_terms<S: Isa, T: Loadable, const N: usize>(
-    isa: S,
-    terms: [(f64, &[T]); N],
-    out: &mut [f64],
-) {
+fn add_terms<S: Isa, T: Real, const N: usize>(isa: S, terms: [(f64, &[T]); N], out: &mut [f64]) {
     let mut weights: [Vector<S>; N] = [isa.splat(0.0); N];
     for k in 0..N {
         assert!(terms[k].1.len() >= out.len());

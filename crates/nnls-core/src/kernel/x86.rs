@@ -8,16 +8,6 @@ use crate::Real;
 
 impl Isa for V3 {
     #[inline(always)]
-    unsafe fn widen_integers(self, source: *const i16) -> Vector<Self> {
-        // SAFETY: the caller vouches for four values.
-        let narrow = unsafe { [source.cast::<[i16; 4]>().read(), [0; 4]] };
-        Vector(
-            self,
-            cast(self.avx._mm256_cvtepi32_pd(self.sse4_1._mm_cvtepi16_epi32(cast(narrow)))),
-        )
-    }
-
-    #[inline(always)]
     unsafe fn read_first<T: Real>(self, source: *const T, count: usize) -> Vector<Self> {
         let wanted = self.avx._mm256_set1_epi64x(count as i64);
         let narrow = self.sse2._mm_cmpgt_epi32(cast([count as i32; 4]), cast([0_i32, 1, 2, 3]));
@@ -58,14 +48,6 @@ impl Isa for V3 {
 }
 
 impl Isa for V4 {
-    #[inline(always)]
-    unsafe fn widen_integers(self, source: *const i16) -> Vector<Self> {
-        // SAFETY: the caller vouches for eight values.
-        let narrow =
-            self.avx512f._mm512_cvtepi16_epi64(cast(unsafe { source.cast::<[i16; 8]>().read() }));
-        Vector(self, cast(self.avx512dq._mm512_cvtepi64_pd(narrow)))
-    }
-
     #[inline(always)]
     unsafe fn read_first<T: Real>(self, source: *const T, count: usize) -> Vector<Self> {
         let (f, mask) = (self.avx512f, !(u8::MAX << count));

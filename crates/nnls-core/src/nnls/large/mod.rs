@@ -9,13 +9,15 @@ mod interior;
 mod newton;
 mod operator;
 mod region;
+mod rough;
 
 use std::sync::OnceLock;
 
 use self::cholesky::{Factor, Pattern};
 use self::newton::{Ending, Newton};
-use self::operator::{Operator, Rough};
+use self::operator::Operator;
 use self::region::Region;
+use self::rough::Rough;
 use super::{is_far, penalty};
 use crate::batch::{Atoms, Batch};
 use crate::sparse::{self, Sparse};
@@ -75,7 +77,7 @@ impl Large {
             Operator { atoms, transpose: transpose.as_ref(), watch: batch.watch, rough: None };
         if self.rough.get().is_none() {
             // Made outside the cell: a thread of the pool must not block on work that it shares.
-            let rough = operator.round();
+            let rough = Rough::new(atoms.panel(), batch.watch);
             self.rough.get_or_init(|| rough);
         }
         let operator = Operator { rough: self.rough.get().and_then(Option::as_ref), ..operator };

@@ -3,21 +3,14 @@
 use std::convert::Infallible;
 
 use super::newton::add;
+use super::rough::{Narrow, Rough};
 use crate::batch::Atoms;
-use crate::kernel::{Isa, Kernel, Loadable, dispatch, vector, zeroed};
+use crate::kernel::{Isa, Kernel, Panel, dispatch, vector};
 use crate::sparse::{self, Sparse, SparseRef};
 use crate::{Watch, pass};
 
 /// Stored entries that make a task worth handing to another thread.
 const TASK: usize = 1 << 16;
-
-/// Dense atoms in 16 bits. A quarter of the memory traffic is worth a few more Newton steps.
-#[derive(Debug)]
-pub(super) struct Rough {
-    values: Vec<i16>,
-    /// What 1 stands for in each atom.
-    steps: Vec<f64>,
-}
 
 #[derive(Clone, Copy)]
 pub(super) struct Operator<'a> {
@@ -33,23 +26,6 @@ impl Operator<'_> {
         Self { rough: None, ..self }
     }
 
-    /// A copy to serve as [`rough`](Self::rough).
-    pub fn round(self) -> Option<Rough> {
-        const ATOMS: usize = 64;
-        let panel = Some(self.atoms.panel()).filter(|panel| panel.ncols() > 0)?;
-        let (mut values, mut steps) = (zeroed(panel.values().len())?, vec![0.0; panel.ncols()]);
-        let pieces = values
-            .chunks_mut(ATOMS * panel.stride())
-            .zip(steps.chunks_mut(ATOMS))
-            .zip(panel.values().chunks(ATOMS * panel.stride()));
-        let round = |(): &mut (), ((out, steps), atoms)| {
-            dispatch(Round { atoms, out, steps });
-            Ok::<(), Infallible>(())
-        };
-        let Ok(_) = pass::run(self.watch, pieces, || (), round);
-        Some(Rough { values, steps })
-    }
-
     /// Sets `out` to `A x`.
     pub fn times(self, x: &[f64], out: &mut [f64]) {
         if let Some(rows) = self.transpose {
@@ -62,18 +38,12 @@ impl Operator<'_> {
             x.iter().enumerate().for_each(|(atom, &x)| sparse::add_column(matrix, atom, x, out));
         } else {
             let (panel, length) = (self.atoms.panel(), out.len());
-            let mut terms =
-                Vec::from_iter(x.iter().copied().enumerate().filter(|term| term.1 != 0.0));
-            if let Some(rough) = self.rough {
-                terms.iter_mut().for_each(|(atom, x)| *x *= rough.steps[*atom]);
-            }
+            let terms = Vec::from_iter(x.iter().copied().enumerate().filter(|term| term.1 != 0.0));
             let times = |(): &mut (), terms| {
-                let mut out = vec![0.0; length];
-                match self.rough {
-                    Some(rough) => dispatch(Times { values: &rough.values, terms, out: &mut out }),
-                    None => dispatch(Times { values: panel.values(), terms, out: &mut out }),
-                }
-                Ok::<_, Infallible>(out)
+                Ok::<_, Infallible>(match self.rough {
+                    Some(rough) => rough.times(terms, length),
+                    None => dispatch(Times { panel, terms }),
+                })
             };
             let pieces = terms.chunks(self.piece(terms.len(), terms.len() * length / 4));
             let Ok(parts) = pass::run(self.watch, pieces, || (), times);
@@ -88,14 +58,12 @@ impl Operator<'_> {
         let per_atom =
             matrix.map_or(panel.nrows(), |matrix| matrix.val().len() / matrix.ncols() + 1);
         let piece = self.piece(wanted.len(), per_atom * wanted.len());
+        let rough = self.rough.map(|rough| (rough, Narrow::new(v.iter().copied())));
         self.share(&mut out[..wanted.len()], piece, |first, out| {
             let wanted = &wanted[first..];
-            match (matrix, self.rough) {
+            match (matrix, &rough) {
                 (Some(matrix), _) => gather(matrix, wanted.iter().copied(), v, out),
-                (None, Some(Rough { values, steps })) => {
-                    dispatch(Adjoint { values, v, wanted, out });
-                    out.iter_mut().zip(wanted).for_each(|(out, &atom)| *out *= steps[atom]);
-                }
+                (None, Some((rough, v))) => rough.adjoint(v, wanted, out),
                 (None, None) => dispatch(Adjoint { values: panel.values(), v, wanted, out }),
             }
         });
@@ -135,57 +103,34 @@ pub(super) fn norm(a: &[f64]) -> f64 {
     dot(a, a).sqrt()
 }
 
-struct Round<'a> {
-    atoms: &'a [f64],
-    out: &'a mut [i16],
-    steps: &'a mut [f64],
-}
-
-impl Kernel for Round<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<S: Isa>(self, isa: S) {
-        /// Adding this leaves the nearest integer in the low bits of a float.
-        const SHIFTER: f64 = 1.5 * (1_u64 << 52) as f64;
-        let stride = self.atoms.len() / self.steps.len();
-        for ((atom, out), step) in
-            self.atoms.chunks(stride).zip(self.out.chunks_mut(stride)).zip(self.steps)
-        {
-            *step = vector::max_abs(isa, atom).max(1e-300) / f64::from(i16::MAX);
-            let per_step = step.recip();
-            for (out, value) in out.iter_mut().zip(atom) {
-                *out = (value * per_step + SHIFTER).to_bits() as i16;
-            }
-        }
-    }
-}
-
-struct Times<'a, T> {
-    values: &'a [T],
+struct Times<'a> {
+    panel: &'a Panel,
     terms: &'a [(usize, f64)],
-    out: &'a mut [f64],
 }
 
-impl<T: Loadable> Kernel for Times<'_, T> {
-    type Output = ();
+impl Kernel for Times<'_> {
+    type Output = Vec<f64>;
 
     #[inline(always)]
-    fn run<S: Isa>(self, isa: S) {
-        let Self { values, terms, out } = self;
-        let stride = out.len();
-        vector::combine(isa, terms.iter().map(|&(atom, x)| (x, &values[atom * stride..])), out);
+    fn run<S: Isa>(self, isa: S) -> Vec<f64> {
+        let mut out = vec![0.0; self.panel.stride()];
+        vector::combine(
+            isa,
+            self.terms.iter().map(|&(atom, x)| (x, self.panel.col(atom))),
+            &mut out,
+        );
+        out
     }
 }
 
-struct Adjoint<'a, T> {
-    values: &'a [T],
+struct Adjoint<'a> {
+    values: &'a [f64],
     v: &'a [f64],
     wanted: &'a [usize],
     out: &'a mut [f64],
 }
 
-impl<T: Loadable> Kernel for Adjoint<'_, T> {
+impl Kernel for Adjoint<'_> {
     type Output = ();
 
     #[inline(always)]
