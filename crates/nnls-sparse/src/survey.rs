@@ -18,7 +18,7 @@ pub(crate) struct Setup<'a> {
     pub rules: Rules,
     pub samples: Samples<'a>,
     settings: &'a Settings,
-    watch: &'a Watch<'a>,
+    pub watch: &'a Watch<'a>,
 }
 
 impl<'a> Setup<'a> {

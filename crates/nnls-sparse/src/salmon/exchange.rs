@@ -5,11 +5,13 @@
 //! columns and on the [`Search`]es so far, so a lost one can be made again.
 
 use nnls_core::faer::MatRef;
+use std::num::NonZeroUsize;
+
 use nnls_core::{Budget, Fit, Real, Samples, Status, Watch, unit_scale};
 use serde::{Deserialize, Serialize};
 
-use super::select::{self, Move};
-use super::{ceilings, largest};
+use super::ceilings;
+use super::select::{self, Move, largest};
 pub use crate::survey::Found;
 use crate::survey::{Setup, Survey};
 use crate::{Error, Settings};
@@ -218,7 +220,11 @@ impl<T: Real> Block<'_, T> {
     ) -> Result<Fit<T>, Error> {
         let watch = Watch::start(budget);
         let setup = Setup::new(&self.a, self.b, self.settings, &watch)?;
-        let mut levels = terms.levels(&select::gains(&costs.in_terms(terms), terms.width), first);
+        let mut levels = terms.levels(
+            &select::gains(&costs.in_terms(terms), terms.width, &watch),
+            first,
+            &watch,
+        );
         for &(column, change) in &terms.changes {
             let level = column.checked_sub(first).and_then(|at| levels.get_mut(at));
             level.into_iter().for_each(|level| *level = level.wrapping_add_signed(change));
@@ -240,7 +246,9 @@ impl Costs {
             return Answer { largest: largest(&self.norms), width, status, has_improved, ..answer };
         }
         let costs = self.in_terms(terms);
-        let mut gains = select::gains(&costs, width);
+        // Other blocks have the other cores.
+        let watch = &Watch::start(&Budget { threads: NonZeroUsize::new(1), ..Budget::default() });
+        let mut gains = select::gains(&costs, width, watch);
         if let Ask::Count { prefix, bits } = *ask {
             gains.retain(|&gain| gain > 0.0 && (gain.to_bits() ^ prefix).leading_zeros() >= bits);
             answer.counts = vec![0; 1 << BITS];
@@ -255,10 +263,11 @@ impl Costs {
                     .filter(|it| it.1 > 0),
             );
         } else {
-            let levels = terms.levels(&gains, first);
+            let levels = terms.levels(&gains, first, watch);
             (answer.width, answer.used) =
                 (width, levels.iter().map(|&level| usize::from(level)).sum());
-            answer.moves = select::shortlist(&costs, width, &levels, price, price * width as f64);
+            answer.moves =
+                select::shortlist((&costs, width), &levels, price, price * width as f64, watch);
             answer.moves.iter_mut().for_each(|choice| choice.column += first);
         }
         answer
@@ -275,13 +284,13 @@ impl Costs {
 }
 
 impl Terms {
-    fn levels(&self, gains: &[f64], first: usize) -> Vec<u16> {
+    fn levels(&self, gains: &[f64], first: usize, watch: &Watch<'_>) -> Vec<u16> {
         let spare = match first.cmp(&self.ties.0) {
             std::cmp::Ordering::Less => usize::MAX,
             std::cmp::Ordering::Equal => self.ties.1,
             std::cmp::Ordering::Greater => 0,
         };
-        select::levels_at(gains, self.width - 1, self.price, |_| spare)
+        select::levels_at(gains, self.width - 1, self.price, |_| spare, watch)
     }
 }
 

@@ -3,9 +3,9 @@
 pub mod exchange;
 mod select;
 
-use nnls_core::{Output, Real, Status, Summary, unit_scale};
+use nnls_core::{Output, Real, Status, Summary};
 
-use self::select::select;
+use self::select::{select, square};
 use crate::Error;
 use crate::survey::{Setup, Survey};
 
@@ -26,9 +26,8 @@ pub(crate) fn solve<T: Real>(
     let mut survey = Survey::new(setup, highest, false, output.reborrow())?;
     let levels = loop {
         let (mut costs, width) = survey.take_norms();
-        let unit = unit_scale(largest(&costs));
-        costs.iter_mut().for_each(|norm| *norm = (*norm * unit).powi(2));
-        let selection = select(&costs, width, budget);
+        let unit = square(&mut costs, setup.watch);
+        let selection = select(&costs, width, budget, setup.watch);
         if !survey.improve(
             &|norms| ceilings(norms, [unit, selection.price, selection.gap]),
             output.reborrow(),
@@ -37,10 +36,6 @@ pub(crate) fn solve<T: Real>(
         }
     };
     deliver(&survey, &levels, survey.status(), output)
-}
-
-fn largest(norms: &[f64]) -> f64 {
-    norms.iter().copied().filter(|norm| norm.is_finite()).fold(0.0, f64::max)
 }
 
 /// `status` is the worst of the surveys of all columns.

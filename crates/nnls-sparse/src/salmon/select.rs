@@ -5,6 +5,13 @@
 //! same levels without sorting. Fewer places are then left than a front has levels, and some
 //! optimum differs in at most twice that many columns: a dynamic programme finds it.
 
+use std::convert::Infallible;
+
+use nnls_core::{Watch, pass, unit_scale};
+
+/// The columns in one thread's piece of a pass.
+const PIECE: usize = 1024;
+
 /// The chosen levels, with the price that proves them nearly optimal.
 #[derive(Debug)]
 pub(crate) struct Selection {
@@ -25,13 +32,13 @@ pub(super) struct Move {
 
 /// `costs` has `width` entries per column that never rise. Only the first may be infinite, in no
 /// more columns than the `budget`.
-pub(crate) fn select(costs: &[f64], width: usize, budget: usize) -> Selection {
-    let (mut levels, price) = threshold(costs, width, budget);
+pub(crate) fn select(costs: &[f64], width: usize, budget: usize, watch: &Watch<'_>) -> Selection {
+    let (mut levels, price) = threshold(costs, width, budget, watch);
     let unused = budget - levels.iter().map(|&level| usize::from(level)).sum::<usize>();
     if price == 0.0 || unused == 0 {
         return Selection { levels, price, gap: 0.0 };
     }
-    let moves = shortlist(costs, width, &levels, price, price * unused as f64);
+    let moves = shortlist((costs, width), &levels, price, price * unused as f64, watch);
     let (changes, gap) = finish(&moves, 2 * (width - 1), unused, price);
     changes
         .into_iter()
@@ -39,22 +46,50 @@ pub(crate) fn select(costs: &[f64], width: usize, budget: usize) -> Selection {
     Selection { levels, price, gap }
 }
 
-fn threshold(costs: &[f64], width: usize, budget: usize) -> (Vec<u16>, f64) {
+/// The norms times a unit that keeps them in range, squared; and that unit.
+pub(super) fn square(norms: &mut [f64], watch: &Watch<'_>) -> f64 {
+    let unit = unit_scale(largest(&each(watch, norms.chunks(8 * PIECE), largest)));
+    each(watch, norms.chunks_mut(8 * PIECE), |norms| {
+        norms.iter_mut().for_each(|norm| *norm = (*norm * unit).powi(2))
+    });
+    unit
+}
+
+pub(super) fn largest(norms: &[f64]) -> f64 {
+    // The bits of positive numbers order as they do, and compare faster.
+    let finite = norms.iter().map(|norm| norm.to_bits()).filter(|&it| it < f64::INFINITY.to_bits());
+    f64::from_bits(finite.max().unwrap_or(0))
+}
+
+fn each<I: ExactSizeIterator + Send, R: Send>(
+    watch: &Watch<'_>,
+    pieces: I,
+    task: impl Fn(I::Item) -> R + Sync,
+) -> Vec<R> {
+    let Ok(results) = pass::run(watch, pieces, || (), |(), it| Ok::<_, Infallible>(task(it)));
+    results
+}
+
+fn threshold(costs: &[f64], width: usize, budget: usize, watch: &Watch<'_>) -> (Vec<u16>, f64) {
     if width == 1 {
         return (vec![0; costs.len()], 0.0);
     }
-    let gains = gains(costs, width);
-    let price = if budget < gains.len() { next_largest(&gains, budget) } else { 0.0 };
-    (levels_at(&gains, width - 1, price, |used| budget - used), price)
+    let gains = gains(costs, width, watch);
+    let price = if budget < gains.len() { next_largest(&gains, budget, watch) } else { 0.0 };
+    (levels_at(&gains, width - 1, price, |used| budget - used, watch), price)
 }
 
 /// The gains of the `width - 1` steps of every column.
-pub(super) fn gains(costs: &[f64], width: usize) -> Vec<f64> {
-    let mut gains = vec![0.0; costs.len() / width * (width - 1)];
-    costs
-        .chunks_exact(width)
-        .zip(gains.chunks_exact_mut(width - 1))
-        .for_each(|(costs, gains)| hull(costs, gains));
+pub(super) fn gains(costs: &[f64], width: usize, watch: &Watch<'_>) -> Vec<f64> {
+    let (steps, mut gains) = (width - 1, vec![0.0; costs.len() / width * (width - 1)]);
+    each(
+        watch,
+        costs.chunks(PIECE * width).zip(gains.chunks_mut(PIECE * steps)),
+        |(costs, gains)| {
+            let columns = costs.chunks_exact(width).zip(gains.chunks_exact_mut(steps));
+            columns.for_each(|(costs, gains)| hull(costs, gains))
+        },
+    );
     gains
 }
 
@@ -65,9 +100,11 @@ pub(super) fn levels_at(
     steps: usize,
     price: f64,
     spare: impl FnOnce(usize) -> usize,
+    watch: &Watch<'_>,
 ) -> Vec<u16> {
     let above = |gains: &[f64]| gains.iter().filter(|&&gain| gain > price).count() as u16;
-    let mut levels = Vec::from_iter(gains.chunks_exact(steps).map(above));
+    let own = |gains: &[f64]| Vec::from_iter(gains.chunks_exact(steps).map(above));
+    let mut levels = each(watch, gains.chunks(PIECE * steps), own).concat();
     let mut unused = spare(levels.iter().map(|&level| usize::from(level)).sum());
     for (level, gains) in
         levels.iter_mut().zip(gains.chunks_exact(steps)).take_while(|_| price > 0.0)
@@ -84,16 +121,24 @@ pub(super) fn levels_at(
 }
 
 /// The value that follows the `skipped` largest. A sample brackets it, so that few are copied.
-fn next_largest(values: &[f64], skipped: usize) -> f64 {
-    const STEP: usize = 61;
-    let mut sample = Vec::from_iter(values.iter().copied().step_by(STEP));
+fn next_largest(values: &[f64], skipped: usize, watch: &Watch<'_>) -> f64 {
+    let step = 61.max(values.len() >> 15) | 1;
+    let mut sample = Vec::from_iter(values.iter().copied().step_by(step));
     sample.sort_unstable_by(|a, b| b.total_cmp(a));
-    let (place, spread) = (skipped / STEP, 2 * sample.len().isqrt());
+    let (place, spread) = (skipped / step, 2 * sample.len().isqrt());
     let high = place.checked_sub(spread).map_or(f64::INFINITY, |place| sample[place]);
     let low = sample.get(place + spread).copied().unwrap_or(0.0);
-    let above = values.iter().filter(|&&value| value > high).count();
-    let mut between =
-        Vec::from_iter(values.iter().copied().filter(|&value| (low <= value) & (value <= high)));
+    let parts = each(watch, values.chunks(4 * PIECE), |values| {
+        // Without a branch, which could not be predicted.
+        let (mut between, mut count) = ([0.0; 4 * PIECE], 0);
+        for &value in values {
+            between[count] = value;
+            count += usize::from((low <= value) & (value <= high));
+        }
+        (values.iter().filter(|&&value| value > high).count(), between[..count].to_vec())
+    });
+    let above: usize = parts.iter().map(|part| part.0).sum();
+    let mut between = Vec::from_iter(parts.into_iter().flat_map(|part| part.1));
     let place =
         skipped.checked_sub(above).filter(|&place| place < between.len()).unwrap_or_else(|| {
             between = values.to_vec();
@@ -120,27 +165,28 @@ fn hull(costs: &[f64], gains: &mut [f64]) {
 
 /// For each change of level, the columns that lose least by it, in the order of the columns.
 pub(super) fn shortlist(
-    costs: &[f64],
-    width: usize,
+    (costs, width): (&[f64], usize),
     levels: &[u16],
     price: f64,
     worth: f64,
+    watch: &Watch<'_>,
 ) -> Vec<Move> {
-    let mut best = Cheapest::new(width, worth);
-    for (column, (costs, &level)) in costs.chunks_exact(width).zip(levels).enumerate() {
-        for (other, cost) in costs.iter().enumerate() {
-            let change = other as isize - level as isize;
-            best.offer(Move {
-                column,
-                change,
-                loss: cost - costs[usize::from(level)] + price * change as f64,
-            });
+    let pieces = costs.chunks(4 * PIECE * width).zip(levels.chunks(4 * PIECE)).enumerate();
+    let lists = each(watch, pieces, |(piece, (costs, levels))| {
+        let (mut best, first) = (Cheapest::new(width, worth), piece * 4 * PIECE);
+        for (column, (costs, &level)) in (first..).zip(costs.chunks_exact(width).zip(levels)) {
+            for (other, cost) in costs.iter().enumerate() {
+                let change = other as isize - level as isize;
+                let loss = cost - costs[usize::from(level)] + price * change as f64;
+                best.offer(Move { column, change, loss });
+            }
         }
-    }
-    best.into_moves()
+        best.into_moves()
+    });
+    join(lists.into_iter().flatten(), width)
 }
 
-/// The shortlist of two blocks together.
+/// The shortlist of several blocks together.
 pub(super) fn join(moves: impl Iterator<Item = Move>, width: usize) -> Vec<Move> {
     let mut best = Cheapest::new(width, f64::INFINITY);
     moves.for_each(|choice| best.offer(choice));
@@ -224,10 +270,15 @@ pub(super) fn finish(
 #[cfg(test)]
 mod tests {
     use good_lp::{Expression, ProblemVariables, Solution, SolverModel, microlp, variable};
+    use nnls_core::{Budget, Watch};
     use rand::rngs::Xoshiro256PlusPlus;
     use rand::{RngExt, SeedableRng};
 
-    use super::{next_largest, select};
+    use super::{Selection, next_largest};
+
+    fn select(costs: &[f64], width: usize, budget: usize) -> Selection {
+        super::select(costs, width, budget, &Watch::start(&Budget::default()))
+    }
 
     fn total(costs: &[f64], width: usize, budget: usize) -> f64 {
         let levels = select(costs, width, budget).levels;
@@ -247,15 +298,43 @@ mod tests {
         costs
     }
 
+    /// The full dynamic programme, for each of so many `budgets`.
+    fn least_totals(costs: &[f64], width: usize, budgets: usize) -> Vec<f64> {
+        costs.chunks(width).fold(vec![0.0; budgets], |least, costs| {
+            let best = |budget: usize| {
+                (0..width.min(budget + 1))
+                    .map(|level| least[budget - level] + costs[level])
+                    .fold(f64::INFINITY, f64::min)
+            };
+            (0..budgets).map(best).collect()
+        })
+    }
+
+    #[test]
+    fn the_best_exchange_is_found_in_any_piece() {
+        let rng = &mut Xoshiro256PlusPlus::seed_from_u64(3);
+        let front = |_| {
+            let drops = [0.9, 1.0, 1.5].map(|it: f64| (it * rng.random_range(0.0..1e6)).round());
+            [0, 1, 2, 3].map(|level| drops[level..].iter().sum::<f64>())
+        };
+        let costs = Vec::from_iter((0..9 * super::PIECE + 7).flat_map(front));
+        for (budget, least) in least_totals(&costs, 4, 40).into_iter().enumerate() {
+            assert_eq!(total(&costs, 4, budget), least);
+        }
+    }
+
     #[test]
     fn a_misleading_sample_still_gives_the_right_threshold() {
         for period in [61, 1009] {
             let values = Vec::from_iter((0..20_000).map(|at| f64::from(at * 7 % period)));
             let mut sorted = values.clone();
             sorted.sort_by(|a, b| b.total_cmp(a));
-            (0..20_000)
-                .step_by(1999)
-                .for_each(|skipped| assert_eq!(next_largest(&values, skipped), sorted[skipped]));
+            (0..20_000).step_by(1999).for_each(|skipped| {
+                assert_eq!(
+                    next_largest(&values, skipped, &Watch::start(&Budget::default())),
+                    sorted[skipped]
+                )
+            });
         }
     }
 
@@ -298,15 +377,7 @@ mod tests {
             let mut costs = fronts(rng, columns, width);
             let forced = rng.random_range(0..=columns) / 2;
             (0..forced).for_each(|column| costs[column * width] = f64::INFINITY);
-            let mut least = vec![0.0; columns * width];
-            for costs in costs.chunks(width) {
-                let best = |budget: usize| {
-                    (0..width.min(budget + 1))
-                        .map(|level| least[budget - level] + costs[level])
-                        .fold(f64::INFINITY, f64::min)
-                };
-                least = (0..least.len()).map(best).collect();
-            }
+            let least = least_totals(&costs, width, columns * width);
             (forced..least.len())
                 .for_each(|budget| assert_eq!(total(&costs, width, budget), least[budget]));
         }
